@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# Two of our libraries have no build for a newer Python yet.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell python$(VERSION) -c 'import sys, ensurepip; print(sys.executable)' 2>/dev/null || echo .python/bin/python)
+CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 # Each worker has a sandbox of its own, and mostly waits for OLM.
 WORKERS ?= 4
 BIN := .venv/bin
@@ -7,9 +10,13 @@ BIN := .venv/bin
 
 venv: .venv/.installed
 
-.venv/.installed: pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+.python/bin/python: .python-version
+	@test -n "$(CONDA)" || { echo "Install Python $(VERSION), or micromamba, mamba or conda to fetch it." >&2; exit 1; }
+	$(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/.python" python=$(VERSION)
+	touch $@
+
+.venv/.installed: .python-version pyproject.toml requirements.lock $(filter .python/%,$(PYTHON))
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --disable-pip-version-check --progress-bar off --no-deps -r requirements.lock
 	$(BIN)/pip install --disable-pip-version-check --quiet --no-deps --editable .
 	$(BIN)/python -m compileall -q olm_components
@@ -24,6 +31,8 @@ demo: tools
 test: tools
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
+# With the newest Pulumi CLI; `make test` runs the oldest that we support.
+soak: export OLM_TEST_PULUMI ?= newest
 soak: tools
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal --soak -m soak $(ARGS)
 
@@ -39,7 +48,6 @@ lint: venv
 bench: tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# The sandbox can build only this version of the Kubernetes plugin, so the SDK stays with it.
 lock-requirements:
-	echo 'pulumi-kubernetes==4.25.0' | uv pip compile pyproject.toml --extra dev --universal \
-		--python-version 3.11 --constraint - --no-header --no-annotate --quiet -o requirements.lock
+	uv pip compile pyproject.toml --extra dev --universal --upgrade \
+		--python-version $(VERSION) --no-header --no-annotate --quiet -o requirements.lock

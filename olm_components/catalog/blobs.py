@@ -103,7 +103,7 @@ def read_blobs(
             blob: Blob = _decode(json)
             if piece.is_json or not is_doubtful(_relevant(blob, unread)):
                 return [blob]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
     return _exact_blobs(piece, as_typed)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -16,7 +16,6 @@ from olm_components.model.catalog import Bundle, BundleContents, Catalog, Proble
 from olm_components.model.errors import InputError
 
 _CRDS, _CSVS, _PACKAGES = "customResourceDefinitions", "clusterServiceVersions", "packages"
-_T = TypeVar("_T")
 
 
 class ConfigMapCatalog:
@@ -27,14 +26,14 @@ class ConfigMapCatalog:
         self._packages = [each for each, _ in self._list(_PACKAGES, PackageManifest)]
 
     @staticmethod
-    def from_manifest(text: bytes, label: str) -> "ConfigMapCatalog | None":
+    def from_manifest(text: bytes, label: str) -> ConfigMapCatalog | None:
         for document in load_documents(text, label):
             if isinstance(document, dict) and document.get("kind") == "ConfigMap":
                 data = document.get("data")
                 return ConfigMapCatalog(data if isinstance(data, dict) else {}, label)
         return None
 
-    def _list(self, key: str, shape: type[_T]) -> list[tuple[_T, dict[str, Any]]]:
+    def _list[T](self, key: str, shape: type[T]) -> list[tuple[T, dict[str, Any]]]:
         if not isinstance(text := self._data.get(key), str):
             raise InputError(self._label, None, f"a catalog needs the key {key}, holding text")
         where = f"{self._label}, {key}"

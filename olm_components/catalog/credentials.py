@@ -54,7 +54,7 @@ def find_login(image: Reference) -> Login | None:
             config = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Config)
             if login := _from_config(config, image):
                 return login
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(path, None, "not a readable Docker configuration") from None
     return None
 
@@ -108,7 +108,7 @@ def _ask(helper: str, registry: str) -> Login | None:
         answer = msgspec.json.decode(done.stdout, type=_Answer)
     except FileNotFoundError:
         raise OlmError(f"Docker's configuration names {program}, which is not on PATH") from None
-    except (OSError, subprocess.SubprocessError, ValueError):
+    except OSError, subprocess.SubprocessError, ValueError:
         # Its output may hold a secret.
         raise OlmError(f"`{program} get` failed for {registry}") from None
     return Login(answer.username, answer.secret) if answer.secret else None

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -27,7 +27,6 @@ from olm_components.model.versions import Version
 _PACKAGE_FILE = re.compile(r"(^|[/._-])package\.ya?ml$")
 _MODES = ("replaces", "semver", "semver-skippatch")
 _PREFIX = "operators.operatorframework.io.bundle."
-_T = TypeVar("_T")
 
 
 class _Kind(Struct):
@@ -139,9 +138,9 @@ class _Loader:
         self._digests[name] = str(digest)
         return data
 
-    def _decode(
-        self, name: str, shape: type[_T], data: bytes | None = None, typed: bool = True
-    ) -> _T:
+    def _decode[T](
+        self, name: str, shape: type[T], data: bytes | None = None, typed: bool = True
+    ) -> T:
         """The first document, which is all that opm reads of a file."""
         data = self._read(name) if data is None else data
         documents = load_documents(data, self._label + name, as_typed=typed)
@@ -159,7 +158,7 @@ class _Loader:
                 found: Csv | Crd | None = shape and msgspec.json.decode(json, type=shape)
                 if not is_doubtful(msgspec.json.encode(found)):
                     return found
-        except (ValueError, RecursionError, StreamError):
+        except ValueError, RecursionError, StreamError:
             pass
         shape = shapes.get(self._decode(name, _Kind, data).kind)
         return self._decode(name, shape, data) if shape else None

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,7 +14,6 @@ from msgspec import Raw, Struct
 from olm_components.catalog.store import keyed, read_entry, write_entry
 from olm_components.model.catalog import Catalog, Package, Problem
 
-_T = TypeVar("_T")
 # A file changed this recently could change again within the same timestamp.
 _SETTLING_NS = 2_000_000_000
 
@@ -46,12 +44,12 @@ class _Saved(Struct, array_like=True):
     tolerated: tuple[Problem, ...]
 
 
-class _Lazy(Mapping[str, _T]):
-    def __init__(self, encoded: dict[str, Raw], shape: type[_T]) -> None:
+class _Lazy[T](Mapping[str, T]):
+    def __init__(self, encoded: dict[str, Raw], shape: type[T]) -> None:
         self._encoded, self._decode = encoded, msgspec.json.Decoder(shape).decode
-        self._decoded: dict[str, _T] = {}
+        self._decoded: dict[str, T] = {}
 
-    def __getitem__(self, name: str) -> _T:
+    def __getitem__(self, name: str) -> T:
         if name not in self._decoded:
             self._decoded[name] = self._decode(self._encoded[name])
         return self._decoded[name]

@@ -3,19 +3,14 @@
 import gzip
 import posixpath
 import shutil
-import sys
 import tarfile
 import zlib
 from collections.abc import Sequence
+from compression import zstd
 from pathlib import Path
 from typing import IO, Any
 
 from olm_components.model.errors import OlmError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_BYTES = 16 << 30
 MAX_ENTRIES = 1_000_000

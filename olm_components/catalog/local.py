@@ -78,7 +78,7 @@ def _is_bundle_file(folder: Path, name: str) -> bool:
     return marked and not re.search(rb"schema\W+olm\.", start)
 
 
-def _config_map(path: Path, label: str) -> "ConfigMapCatalog | None":
+def _config_map(path: Path, label: str) -> ConfigMapCatalog | None:
     from olm_components.catalog.config_map import ConfigMapCatalog
 
     return ConfigMapCatalog.from_manifest(path.read_bytes(), label)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Annotated, TypeVar
+from typing import IO, Annotated
 
 import msgspec
 from filelock import FileLock
@@ -19,7 +19,6 @@ from olm_components.model.errors import OlmError
 
 _LABELS = "operators.operatorframework.io."
 _USUAL_CATALOGS = ("configs", "database/index.db")
-_T = TypeVar("_T")
 
 
 class _Platform(Struct):
@@ -109,7 +108,7 @@ class Puller:
             digest = _choose(manifest.manifests).digest
         raise OlmError("its indexes are nested more than three deep")
 
-    def _document(self, image: Reference, kind: str, digest: str, shape: type[_T]) -> _T:
+    def _document[T](self, image: Reference, kind: str, digest: str, shape: type[T]) -> T:
         if (data := store.read_blob(digest)) is None:
             data = network.body(self._registries.get(image, f"{kind}/{digest}"), 4, digest)
             _keep(data, digest)
@@ -156,7 +155,7 @@ def _keep(data: bytes, digest: str) -> str:
     return digest
 
 
-def _decode(data: bytes, shape: type[_T]) -> _T:
+def _decode[T](data: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except (ValueError, RecursionError) as error:

@@ -24,7 +24,7 @@ class Reference(NamedTuple):
     digest: str
 
     @staticmethod
-    def parse(text: str) -> "Reference":
+    def parse(text: str) -> Reference:
         name, tag, digest = _parts(text)
         registry, slash, repository = name.partition("/")
         if not slash or not re.search("[.:A-Z]|^localhost$", registry):

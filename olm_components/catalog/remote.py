@@ -26,13 +26,13 @@ class Remote:
         self.used: set[Path] = set()
 
     @cached_property
-    def _http(self) -> "Network":
+    def _http(self) -> Network:
         from olm_components.catalog.network import Network
 
         return Network()
 
     @cached_property
-    def _puller(self) -> "Puller":
+    def _puller(self) -> Puller:
         from olm_components.catalog.pull import Puller
 
         return Puller(self._http)

@@ -1,7 +1,5 @@
 """olmctl catalog: look into a catalog. No cluster and no stack are needed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

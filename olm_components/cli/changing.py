@@ -42,7 +42,7 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
 
 
 @contextmanager
-def as_locked(name: str, offline: bool) -> "Iterator[Side]":
+def as_locked(name: str, offline: bool) -> Iterator[Side]:
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.workflow.access import Access
     from olm_components.workflow.changes import starting_point
@@ -52,7 +52,7 @@ def as_locked(name: str, offline: bool) -> "Iterator[Side]":
         yield starting_point(stack, access)
 
 
-def conclude(change: "Change", notes: Sequence[str], output: str, dry_run: bool) -> None:
+def conclude(change: Change, notes: Sequence[str], output: str, dry_run: bool) -> None:
     """A plan that only wants an `accept` is written all the same, and exits with 1."""
     from olm_components.stack.lock import changes
 

@@ -60,7 +60,7 @@ def command(
 ) -> None:
     """Make a Pulumi project in this folder, with stacks and GitHub workflows.
 
-    It overwrites nothing. A README that is there stays, and a .gitignore is added to.
+    It overwrites nothing. A README or .python-version stays, and a .gitignore is added to.
 
     \b
     Examples:
@@ -74,18 +74,19 @@ def command(
     from olm_components.workflow.access import Access
     from olm_components.workflow.ci.settings import BRANCH
     from olm_components.workflow.project import LockedStack
-    from olm_components.workflow.scaffold import installed_from, project_files
+    from olm_components.workflow.scaffold import PYTHON, installed_from, project_files
 
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", Path.cwd().name).strip("-") or "operators"
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) or not re.fullmatch(BRANCH, branch):
         raise click.UsageError("--name and --branch take letters, digits, -, _ and .")
     requirement, vendored = installed_from()
     files = project_files(name, contexts, olm, requirement, branch) | vendored
-    readme, ignore = Path("README.md"), Path(".gitignore")
-    if taken := [str(each) for each in files if each.exists() and each not in (readme, ignore)]:
+    ignore = Path(".gitignore")
+    for optional in (Path("README.md"), Path(".python-version")):
+        if optional.exists():
+            del files[optional]
+    if taken := [str(each) for each in files if each.exists() and each != ignore]:
         raise OlmError(f"{', '.join(taken)}: already there. Nothing was written.")
-    if readme.exists():
-        del files[readme]
     if ignore.exists():
         files[ignore] = ignore.read_bytes() + b"\n" + files[ignore]
     for file, data in files.items():
@@ -96,7 +97,7 @@ def command(
     if not os.path.lexists(".venv") and sys.prefix != sys.base_prefix:
         Path(".venv").symlink_to(sys.prefix)
     elif not Path(".venv/bin/pulumi-resource-olm").exists():
-        steps.append("python3 -m venv .venv && .venv/bin/pip install -r requirements.txt")
+        steps.append(f"python{PYTHON} -m venv .venv && .venv/bin/pip install -r requirements.txt")
     if not requirement or "file://" in requirement:
         options.progress("requirements.txt: say where CI can install olm-components from.")
     for stack in (load_stack(find_stack(each)) for each in contexts):

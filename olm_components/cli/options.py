@@ -61,7 +61,7 @@ def echo_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
 
 
-def echo_plan(plan: "Plan", output: str, verbose: bool = False) -> None:
+def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
     if output == "json":
         echo_json(plan)
     elif output == "markdown":

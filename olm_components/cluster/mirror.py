@@ -69,7 +69,7 @@ class Mirror:
             except ApiError as error:
                 if error.status in (401, 403):
                     self._failure = error
-            except (UnreachableError, urllib3.exceptions.HTTPError, OSError, ValueError):
+            except UnreachableError, urllib3.exceptions.HTTPError, OSError, ValueError:
                 pass
             # An ended or expired watch, or a restarted server: list afresh.
             version = ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import pulumi
 import pulumi_kubernetes
@@ -15,8 +15,6 @@ from olm_components.components.errors import plainly
 from olm_components.model.observed import ClusterState
 from olm_components.model.resources import PROVIDER, Identity
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Live:
@@ -24,7 +22,7 @@ class Live:
     state: ClusterState
 
     @classmethod
-    def read(cls, kubeconfig: str | None, context: str | None) -> "Live":
+    def read(cls, kubeconfig: str | None, context: str | None) -> Live:
         client = Client(kubeconfig, context)
         return cls(client, observe(client))
 
@@ -69,9 +67,6 @@ class Cluster(pulumi.ComponentResource):
             # The SDK would store KUBECONFIG's path, which the next machine does not share.
             properties = cast(dict[str, Any], args.props)
             properties["kubeconfig"] = secret
-            # From 4.29 the plugin refuses to create what exists, such as an object that was kept.
-            if hasattr(pulumi_kubernetes.ProviderArgs, "upsert_existing_objects"):
-                properties["upsert_existing_objects"] = "true"
 
         self.kubernetes = pulumi_kubernetes.Provider(
             name,
@@ -81,6 +76,8 @@ class Cluster(pulumi.ComponentResource):
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
             enable_server_side_apply=True,
+            # Otherwise the plugin refuses to create what exists, such as an object that was kept.
+            upsert_existing_objects=True,
             opts=inside.merge(ResourceOptions(transformations=[settle])),
         )
         self.register_outputs({})
@@ -93,7 +90,7 @@ class Cluster(pulumi.ComponentResource):
         read = plainly(lambda given: Live.read(given["kubeconfig"], given["context"]))
         return Output.unsecret(Output.all(**self._connection).apply(read))
 
-    def derive(self, function: Callable[..., T], *inputs: Any) -> Output[T]:
+    def derive[T](self, function: Callable[..., T], *inputs: Any) -> Output[T]:
         """`function(live, *inputs)`, once all are known. Its result must hold no secret."""
         call = plainly(lambda values: function(*values))
         return Output.unsecret(Output.all(self.live, *inputs).apply(call))

@@ -2,18 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import pulumi
 
 from olm_components.model.errors import OlmError
 from olm_components.report.escape import printable
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def plainly(function: Callable[P, T]) -> Callable[P, T]:
+def plainly[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         try:

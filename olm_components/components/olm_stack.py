@@ -59,7 +59,7 @@ class OlmStack(Component):
 
     @classmethod
     @plainly
-    def for_current_stack(cls) -> "OlmStack":
+    def for_current_stack(cls) -> OlmStack:
         """Builds stacks/<Pulumi stack>.yaml, and exports `operators`."""
         # Registering resources makes many objects and little garbage, in a short-lived program.
         gc.set_threshold(1_000_000)

@@ -37,7 +37,7 @@ def quick_json(piece: Piece) -> bytes | None:
             if not tree.is_map(node):
                 return None
             json = bytes(ryml.emit_json_in_place(tree, bytearray(2 * len(text) + 256), node))
-    except (ryml.ExceptionBasic, IndexError):
+    except ryml.ExceptionBasic, IndexError:
         return None
     if b"&" in text and any(b"&" + name in text for name in set(_ALIAS.findall(json))):
         return None

@@ -51,7 +51,7 @@ class Compound(Struct, frozen=True):
     """All of its parts are tested on one bundle, so `not` bans nothing from the namespace."""
 
     operator: Literal["all", "any", "not"]
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
     def __str__(self) -> str:
         word = "none" if self.operator == "not" else self.operator

@@ -32,12 +32,12 @@ class Version:
 
     @staticmethod
     @cache
-    def parse(text: str) -> "Version":
+    def parse(text: str) -> Version:
         return Version(text)
 
     @staticmethod
     @cache
-    def tolerant(text: str) -> "Version":
+    def tolerant(text: str) -> Version:
         """Also accepts surrounding space, a `v`, leading zeros, and `1` or `1.2`."""
         parts = text.strip().removeprefix("v").split(".", 2)
         parts = [re.sub("^0+(?=[0-9])|^(?=[^0-9].)", _one_digit, part) for part in parts]
@@ -58,7 +58,7 @@ class Version:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Version) and self._key == other._key
 
-    def __lt__(self, other: "Version") -> bool:
+    def __lt__(self, other: Version) -> bool:
         return self._key < other._key
 
 
@@ -109,7 +109,7 @@ class Range:
 
     @staticmethod
     @cache
-    def parse(text: str) -> "Range":
+    def parse(text: str) -> Range:
         return Range(text)
 
     def __contains__(self, version: Version) -> bool:

@@ -68,7 +68,7 @@ class Wait:
     why: str
     # What to do instead, once this has held for `seconds`. OLM's states pass through
     # nearly every failure on their way to success, so no single reading is final.
-    then: "Replan | RetryUnpack | Fail | None" = None
+    then: Replan | RetryUnpack | Fail | None = None
     seconds: float = 0
 
 

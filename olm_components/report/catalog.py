@@ -1,7 +1,5 @@
 """What `olmctl catalog` prints: lines in which every name from a catalog is only text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -23,7 +21,7 @@ def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield "  ".join(map(str.ljust, row, widths, strict=False)).rstrip()
 
 
 def path_lines(path: Path) -> Iterator[str]:

@@ -15,7 +15,7 @@ def render_status(status: Status) -> str:
         cells = (each.name, each.namespace, declared, each.installed or "-", each.state)
         rows.append(tuple(map(one_line, cells)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows]
     for each in status.operators:
         notes = [*(("cause", text) for text in each.causes), *(("fix", t) for t in each.fixes)]
         if notes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
@@ -13,8 +13,6 @@ from msgspec import inspect
 
 from olm_components.model.errors import did_you_mean
 from olm_components.stack.tree import Node
-
-T = TypeVar("T")
 
 _resolver = yaml.resolver.Resolver()
 _constructor = yaml.constructor.SafeConstructor()
@@ -26,12 +24,12 @@ _SCALARS = {
 _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
-def convert(node: Node, kind: type[T], path: str = "") -> T:
+def convert[T](node: Node, kind: type[T], path: str = "") -> T:
     """`path` is what errors call the node."""
     return msgspec.convert(_read(node, _type_info(kind), path), kind)
 
 
-def convert_arguments(value: Any, kind: type[T], component: str) -> T:
+def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
     """A component's arguments get the same checks as a stack file."""
 
     def node(each: Any) -> Node:

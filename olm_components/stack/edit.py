@@ -22,7 +22,7 @@ class _Span:
     event: Any
     # Where its last character is, without the comments that follow.
     end: int
-    children: tuple["_Span", ...] = ()
+    children: tuple[_Span, ...] = ()
 
     @property
     def start(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from olm_components.model import api
 from olm_components.model.errors import did_you_mean
@@ -23,7 +23,6 @@ _OTHER_KINDS = (
     "Operator",
     "OperatorCondition",
 )
-_T = TypeVar("_T")
 
 
 @dataclass
@@ -110,7 +109,7 @@ def _metadata(node: Node, kind: str, namespace: str) -> ObjectMeta:
     return ObjectMeta(name, namespace=home, **maps)
 
 
-def _spec(node: Node, kind: type[_T], *ignored: str) -> _T:
+def _spec[T](node: Node, kind: type[T], *ignored: str) -> T:
     spec = node.get("spec") or replace(node, value={})
     if isinstance(spec.value, dict):
         spec = replace(spec, value={k: v for k, v in spec.value.items() if k not in ignored})

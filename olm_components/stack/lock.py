@@ -32,7 +32,7 @@ class Asked(Fields, frozen=True):
     namespace: str = ""
 
     @classmethod
-    def of(cls, entry: OperatorEntry) -> "Asked":
+    def of(cls, entry: OperatorEntry) -> Asked:
         return cls(channel=entry.channel, version=entry.version, namespace=entry.namespace)
 
 

@@ -16,7 +16,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 class Node:
     file: Path
     line: int
-    value: "str | list[Node] | dict[str, Node]"
+    value: str | list[Node] | dict[str, Node]
     # An unquoted scalar, which may stand for a number, a boolean or null.
     plain: bool = False
     # How many nodes it holds once aliases are expanded.
@@ -29,7 +29,7 @@ class Node:
     def error(self, cause: str) -> InputError:
         return InputError(self.file, self.line, cause)
 
-    def get(self, *path: str) -> "Node | None":
+    def get(self, *path: str) -> Node | None:
         """The node at `path`, unless it is absent or null."""
         node = self
         for key in path:
@@ -38,7 +38,7 @@ class Node:
             node = node.value[key]
         return None if node.null else node
 
-    def at(self, *path: str | int) -> "Node":
+    def at(self, *path: str | int) -> Node:
         """The node at `path`, or the nearest one above it."""
         node = self
         for key in path:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from olm_components.files.documents import load_documents
 from olm_components.model.errors import InputError
@@ -75,7 +75,7 @@ class Bundle:
         return [each for document in documents for each in document.get(name) or []]
 
 
-Bundles: TypeAlias = "Bundle | Path | str | Iterable[Bundles]"
+type Bundles = "Bundle | Path | str | Iterable[Bundles]"
 
 
 def pack(

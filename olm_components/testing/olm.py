@@ -4,14 +4,12 @@ import time
 import uuid
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import Kind
 from olm_components.cluster.mirror import Mirror, Scope
-
-T = TypeVar("T")
 
 TIMEOUT = 180.0
 _PROMPT_EVERY = 10
@@ -144,7 +142,7 @@ class Olm:
         what = f"{kind.kind} {name} to go"
         self.wait_until(lambda: not self.client.get(kind, name, namespace), timeout, what)
 
-    def wait_until(
+    def wait_until[T](
         self, test: Callable[[], T | None], timeout: float = TIMEOUT, what: str = "a condition"
     ) -> T:
         deadline = time.monotonic() + timeout

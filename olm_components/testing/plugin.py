@@ -1,7 +1,5 @@
 """The pytest plugin. It imports the rest of the harness only when a test asks for a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 

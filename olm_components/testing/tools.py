@@ -23,7 +23,7 @@ from olm_components.model.errors import OlmError
 
 _GO_MODULES = Path(__file__).parent / "go"
 _BUILT_PLUGIN = "4.25.0"
-_NEWEST_PULUMI = "3.277.0"
+_NEWEST_PULUMI = "3.281.0"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ _PACKAGED = {
         ("pulumi-core=3.125.0", "pulumi-sdk-python=3.125.0"), "version", (3, 125), (4,)
     ),
     "actionlint": _Packaged(("actionlint",), "--version", (1, 7), (2,)),
-    "go": _Packaged(("go-cgo=1.26.3",), "version", (1, 26, 3), (2,)),
+    # If conda-forge's Go is older than our modules ask for, it fetches that toolchain itself.
+    "go": _Packaged(("go-cgo",), "version", (1, 27), (2,)),
 }
 _BUILT = ("olm", "catalog", "opm", "glue")
 
@@ -125,7 +126,8 @@ def _go_build(module: str, output: str, *arguments: str, link: str = "") -> None
     go = tool("go")
     flags = ["-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", f"-ldflags=-s -w {link}"]
     # conda-forge's Go keeps its C compiler beside it.
-    environment = {"PATH": f"{os.environ['PATH']}{os.pathsep}{go.parent}", "GOWORK": "off"}
+    path = f"{os.environ['PATH']}{os.pathsep}{go.parent}"
+    environment = {"PATH": path, "GOWORK": "off", "GOTOOLCHAIN": "auto"}
     directory = ["-C", _GO_MODULES / module]
     _run([go, "build", *directory, "-mod=readonly", *flags, "-o", output, *arguments], environment)
 
@@ -150,11 +152,9 @@ def _install_plugin(version: str, home: Path) -> None:
         except OlmError:
             _say("Pulumi could not download it, so it is built from source")
             shutil.rmtree(home, ignore_errors=True)
-    if version != _BUILT_PLUGIN:
-        raise OlmError(
-            f"only version {_BUILT_PLUGIN} of Pulumi's Kubernetes plugin can be built here: "
-            f"pip install pulumi-kubernetes=={_BUILT_PLUGIN}"
-        )
+    # No later source is published as a Go module that we can build. It goes where Pulumi looks
+    # for the SDK's version, and Pulumi warns of the difference on each run.
+    _say(f"plugin {_BUILT_PLUGIN} stands in for {version}")
     folder = home / "plugins" / f"resource-kubernetes-v{version}"
     return _go_build("kubernetes-plugin", str(folder / "pulumi-resource-kubernetes"), ".")
 

@@ -18,7 +18,7 @@ Progress = Callable[[str], None]
 class Access:
     def __init__(
         self,
-        connect: "Callable[[], Client]",
+        connect: Callable[[], Client],
         mirrors: Mapping[str, str] = {},
         offline: bool = False,
         progress: Progress = lambda message: None,
@@ -33,7 +33,7 @@ class Access:
     ) -> Self:
         """Reaches the stack's context through the kubeconfig of the environment."""
 
-        def connect() -> "Client":
+        def connect() -> Client:
             from olm_components.cluster.client import Client
 
             return Client(None, stack.declaration.cluster.context)
@@ -47,7 +47,7 @@ class Access:
         self._tunnels.close()
 
     @cached_property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         if self.offline:
             raise OlmError("this needs the cluster, which --offline rules out")
         return self._connect()

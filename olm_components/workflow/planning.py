@@ -38,7 +38,7 @@ class Baseline:
     catalogs: Mapping[Key, OpenCatalog] = field(default_factory=dict)
 
     @classmethod
-    def live(cls, access: Access) -> "Baseline":
+    def live(cls, access: Access) -> Baseline:
         from olm_components.cluster.observe import observe
 
         return cls("cluster", observe(access.client))

@@ -44,7 +44,7 @@ class LockedStack:
     project: str
 
     @classmethod
-    def open(cls, stack: StackFile, access: Access, project: str | None = None) -> "LockedStack":
+    def open(cls, stack: StackFile, access: Access, project: str | None = None) -> LockedStack:
         lock, opened = open_locked(stack, access)
         return cls(stack, lock, opened, access, project_name() if project is None else project)
 
@@ -57,7 +57,7 @@ class LockedStack:
         refresh: Collection[str] = (),
         unpin: Collection[str] = (),
         update: bool = False,
-    ) -> "LockedStack":
+    ) -> LockedStack:
         """With a new lock, not yet written. All that a plan would refuse as input is refused."""
         if update and previous:
             refresh, unpin = previous.catalogs, {*previous.operators, *stack.declaration.operators}

@@ -1,7 +1,5 @@
 """Reads the bundles and cluster facts that a plan's routes need, and runs the checks on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

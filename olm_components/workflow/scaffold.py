@@ -16,6 +16,8 @@ from olm_components.workflow.ci.settings import FILE, Settings
 from olm_components.workflow.importing import SCHEMA_FILE
 
 PACKAGE = "olm-components"
+# The Python that runs this is known to have builds of all our libraries; `python3` may not.
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 GENERATED = b"# Written by `olmctl ci workflows`"
 Files = dict[Path, bytes]
 
@@ -67,7 +69,10 @@ def project_files(
     return {
         Path("Pulumi.yaml"): _filled("project/Pulumi.yaml", name=json.dumps(name)),
         Path("__main__.py"): _filled("project/main.py"),
-        Path("README.md"): _filled("project/README.md", name=name, first=first, branch=branch),
+        Path("README.md"): _filled(
+            "project/README.md", name=name, first=first, branch=branch, python=PYTHON
+        ),
+        Path(".python-version"): f"{PYTHON}\n".encode(),
         Path(".gitignore"): _filled("project/gitignore"),
         Path("requirements.txt"): _filled(
             "project/requirements.txt",
@@ -82,9 +87,7 @@ def project_files(
             for stack, context in contexts.items()
         },
         FILE: _filled("project/ci.yaml", **_quoted(settings)),
-        Path(".github/actions/setup/action.yml"): _filled(
-            "github/action.yml", python=f"{sys.version_info.major}.{sys.version_info.minor}"
-        ),
+        Path(".github/actions/setup/action.yml"): _filled("github/action.yml", python=PYTHON),
         **workflow_files(settings),
     }
 

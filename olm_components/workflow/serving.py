@@ -28,7 +28,7 @@ class Served:
     parts: tuple[str, ...]
 
     @classmethod
-    def of(cls, name: str, trimmed: Catalog, whole: OpenCatalog) -> "Served":
+    def of(cls, name: str, trimmed: Catalog, whole: OpenCatalog) -> Served:
         parts = tuple(_parts(trimmed, whole))
         digest = digest_of(parts)
         # A Service's name must start with a letter.

@@ -40,7 +40,7 @@ def installed(request, tmp_path_factory):
         git(source, "init")
         given = f"git+{source.as_uri()}"
         named = f"olm-components @ git+file://localhost{source}@{commit(source)}"
-    # The harness has the plugin of this version only.
+    # The harness has a plugin for this version only.
     plugin = f"pulumi-kubernetes=={metadata.version('pulumi-kubernetes')}"
     run(pip, "install", "--no-compile", given, plugin)
     return venv, named

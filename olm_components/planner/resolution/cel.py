@@ -43,7 +43,7 @@ def _as_go_reads(value: object) -> object:
 
 
 @cache
-def _environment() -> "Env":
+def _environment() -> Env:
     from cel_expr_python import cel
 
     kinds = cel.Type.STRING, cel.Type.DOUBLE, cel.Type.INT

@@ -1,15 +1,12 @@
 """Narrows an unsatisfiable namespace down to the few demands that are to blame."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from msgspec import Struct
 
 from olm_components.model.constraints import Requirement
 from olm_components.planner.resolution.problem import Problem
 from olm_components.planner.resolution.solver import Need, Solver, mask_of
-
-T = TypeVar("T")
 
 
 class Conflict(Struct, frozen=True):
@@ -56,7 +53,7 @@ def conflict_in(problem: Problem, narrowed: Mapping[int, Need]) -> Conflict | No
     return Conflict(options, orphans, requirers, providers)
 
 
-def _fewest(items: Sequence[T], enough: Callable[[Sequence[T]], bool]) -> list[T]:
+def _fewest[T](items: Sequence[T], enough: Callable[[Sequence[T]], bool]) -> list[T]:
     """A subset that is enough and has nothing to spare. It favours the earlier items."""
     kept = list(items)
     size = len(kept)

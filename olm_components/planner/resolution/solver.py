@@ -25,7 +25,7 @@ class Need(Struct, frozen=True):
     mask: int
 
     @staticmethod
-    def of(variables: Iterable[int]) -> "Need":
+    def of(variables: Iterable[int]) -> Need:
         options = tuple(variables)
         return Need(options, mask_of(options))
 

@@ -56,7 +56,7 @@ class Installed(Struct, frozen=True):
     properties: tuple[Property, ...]
 
     @staticmethod
-    def from_bundle(bundle: Bundle) -> "Installed":
+    def from_bundle(bundle: Bundle) -> Installed:
         """With the properties that OLM sees, in which API and package requirements are doubled.
 
         A catalog serves those as properties and again as dependencies, and OLM joins the lists.
@@ -68,7 +68,7 @@ class Installed(Struct, frozen=True):
         return Installed(bundle.name, bundle.version, own + again)
 
     @staticmethod
-    def from_csv(csv: dict[str, Any], package: str = "") -> "Installed":
+    def from_csv(csv: dict[str, Any], package: str = "") -> Installed:
         """`package` is that of the Subscription whose installedCSV this is, if there is one."""
         name, spec = csv["metadata"]["name"], csv.get("spec") or {}
         version = spec.get("version") or "0.0.0"

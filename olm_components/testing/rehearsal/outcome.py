@@ -21,7 +21,7 @@ class Check(Struct, frozen=True):
     cause: str = ""
 
     @classmethod
-    def of(cls, name: str, predicted: str, observed: str, cause: str = "") -> "Check":
+    def of(cls, name: str, predicted: str, observed: str, cause: str = "") -> Check:
         return cls(
             name, predicted, observed, predicted == observed, cause * (predicted != observed)
         )

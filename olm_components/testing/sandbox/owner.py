@@ -106,7 +106,7 @@ class Sandbox(OlmCluster):
             with connection.Client(str(self.folder / "control.sock")) as supervisor:
                 supervisor.send(command)
                 answer = supervisor.recv()
-        except (OSError, EOFError):
+        except OSError, EOFError:
             raise OlmError("the sandbox is not running") from None
         if isinstance(answer, OlmError):
             raise answer

@@ -71,7 +71,7 @@ def _obey(listener: Listener, commands: Mapping[str, Callable[..., object]]) -> 
                 connection.send(commands[name](*arguments))
             except OlmError as error:
                 connection.send(error)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             pass  # The caller went away.
 
 

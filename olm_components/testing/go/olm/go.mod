@@ -1,6 +1,6 @@
 module olm-components/sandbox/olm
 
-go 1.26.3
+go 1.27.0
 
 require (
 	github.com/operator-framework/api v0.45.0
