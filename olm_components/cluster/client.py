@@ -41,6 +41,8 @@ class Client:
     Requests that fail in passing are repeated for `patience` seconds.
     """
 
+    watch_seconds = 25
+
     def __init__(self, kubeconfig: str | None, context: str | None, patience: float = 5) -> None:
         self._kubeconfig, self.context, self.patience = kubeconfig, context, patience
         self._discovered: dict[tuple[str, str], Kind] = {}
@@ -49,6 +51,8 @@ class Client:
     def _connect(self) -> None:
         settings = Configuration()
         settings.connection_pool_maxsize = 64
+        # Load balancers drop idle connections without a word.
+        settings.keep_alive = True
         source = self._kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
         options = {"client_configuration": settings, "persist_config": False}
         try:
@@ -91,7 +95,9 @@ class Client:
                     self._connect()
                     reloaded = True
                     continue
-                if response.status not in _TRANSIENT or time.monotonic() > deadline:
+                # A dry run's 500 is the answer for a field of the wrong type.
+                final = response.status == 500 and "dryRun=All" in path
+                if final or response.status not in _TRANSIENT or time.monotonic() > deadline:
                     raise _failure(method, path, response)
             time.sleep(pause)
             pause = min(pause * 2, 2)
@@ -142,8 +148,9 @@ class Client:
     ) -> tuple[urllib3.BaseHTTPResponse, Iterator[Object]]:
         """The open response, for another thread to shut down, and its events."""
         query = {"watch": 1, "labelSelector": labels, "resourceVersion": version}
-        path = f"{kind.path(namespace)}?{urlencode(query)}&timeoutSeconds=600"
-        response = self._send("GET", path, None, {}, stream=630)
+        path = f"{kind.path(namespace)}?{urlencode(query)}&timeoutSeconds={self.watch_seconds}"
+        # The server ends the watch on time, so a longer silence means that the way there is dead.
+        response = self._send("GET", path, None, {}, stream=self.watch_seconds * 1.2)
         return response, (msgspec.json.decode(line) for line in response)
 
     def create(self, kind: Kind, body: Object) -> Object:
@@ -151,13 +158,13 @@ class Client:
         typed = {"apiVersion": kind.api_version, "kind": kind.kind, **body}
         return self.request("POST", f"{path}?fieldManager={FIELD_MANAGER}", typed)
 
-    def apply(self, body: Object, dry_run: bool = False) -> Object:
+    def apply(self, body: Object, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Object:
         """Server-side apply, taking conflicting fields."""
         kind = self.discover(body["apiVersion"], body["kind"])
         if kind is None:
             raise OlmError(f"the cluster does not serve {body['kind']} in {body['apiVersion']}")
         path = kind.path(body["metadata"].get("namespace"), body["metadata"]["name"])
-        query = f"fieldManager={FIELD_MANAGER}&force=true" + "&dryRun=All" * dry_run
+        query = f"fieldManager={manager}&force=true" + ("&dryRun=All" if dry_run else "")
         return self.request("PATCH", f"{path}?{query}", body, "application/apply-patch+yaml")
 
     def patch(

@@ -61,35 +61,47 @@ class Mirror:
         self._changed.set()
         return version
 
+    def refresh(self) -> None:
+        """List everything again, for when much rests on a watch that may have gone silent."""
+        for response in list(self._responses.values()):
+            _shut(response)
+        for scope in self._scopes:
+            self._list(scope)
+
     def _follow(self, scope: Scope, version: str) -> None:
         while not self._closed.is_set():
             try:
                 if version := version or self._list(scope):
-                    self._stream(scope, version)
+                    version = self._stream(scope, version)
             except ApiError as error:
+                version = ""
                 if error.status in (401, 403):
                     self._failure = error
             except UnreachableError, urllib3.exceptions.HTTPError, OSError, ValueError:
-                pass
-            # An ended or expired watch, or a restarted server: list afresh.
-            version = ""
-            self._closed.wait(1)
+                version = ""
+            # A broken or expired watch, or a restarted server: list afresh.
+            if not version:
+                self._closed.wait(1)
 
-    def _stream(self, scope: Scope, version: str) -> None:
+    def _stream(self, scope: Scope, version: str) -> str:
+        """Return the version to go on from if the watch ran its time, and else nothing."""
+        began = time.monotonic()
         response, events = self._client.watch(scope.kind, scope.namespace, scope.labels, version)
         self._responses[scope] = response
         with contextlib.closing(response):
             if self._closed.is_set():
-                return
+                return ""
             for event in events:
                 if event["type"] == "ERROR":
-                    return
-                uid = event["object"]["metadata"]["uid"]
+                    return ""
+                metadata = event["object"]["metadata"]
+                version = metadata["resourceVersion"]
                 if event["type"] == "DELETED":
-                    self._objects[scope].pop(uid, None)
+                    self._objects[scope].pop(metadata["uid"], None)
                 else:
-                    self._objects[scope][uid] = event["object"]
+                    self._objects[scope][metadata["uid"]] = event["object"]
                 self._changed.set()
+        return version if time.monotonic() - began >= self._client.watch_seconds else ""
 
 
 def _shut(response: urllib3.BaseHTTPResponse) -> None:

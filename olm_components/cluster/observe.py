@@ -10,6 +10,7 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object, Objects
 from olm_components.cluster.mirror import Scope
 from olm_components.model import api
+from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.observed import ClusterState, NamespaceState, ObservedOlm
 from olm_components.model.ownership import OWNER
 from olm_components.planner.release import catalog_namespace
@@ -68,6 +69,13 @@ def observe(client: Client) -> ClusterState:
         olm=next((_olm(each, namespaces) for each in listed[kinds.DEPLOYMENT]), None),
         catalogs=msgspec.convert(listed[kinds.CATALOG_SOURCE], tuple[api.CatalogSource, ...]),
         namespaces=namespaces,
+        objects={
+            str(
+                ObjectReference.to({"apiVersion": kind.api_version, "kind": kind.kind} | each)
+            ): each
+            for kind in (kinds.NAMESPACE, kinds.OPERATOR_GROUP, kinds.CATALOG_SOURCE)
+            for each in listed[kind]
+        },
         labels={name: each.get("labels", {}) for name, each in metadata.items()},
     )
 

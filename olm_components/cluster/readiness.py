@@ -47,7 +47,7 @@ def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> No
     def trouble(mirror: Mirror) -> str:
         catalogs = msgspec.convert(mirror.objects(kinds.CATALOG_SOURCE), list[api.CatalogSource])
         if not (catalog := next((each for each in catalogs if each.name == name), None)):
-            return f"CatalogSource {name} is missing; `pulumi up --refresh` puts it back"
+            return f"CatalogSource {name} is missing; the next `pulumi up` puts it back"
         connection = catalog.status.connection_state
         # READY describes the old server for a while after a change.
         if catalog.spec.address:

@@ -7,6 +7,7 @@ import msgspec
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client, Objects
 from olm_components.cluster.observe import all_csvs, observe_namespace
+from olm_components.cluster.reservations import reserve
 from olm_components.cluster.subscriptions import set_approval
 from olm_components.cluster.waiting import Run
 from olm_components.model import api
@@ -19,6 +20,7 @@ _METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 def prepare(run: Run, preparation: Preparation) -> None:
+    reserve(run.client, preparation.reserve, preparation.owner)
     for held in preparation.hold:
         set_approval(run.client, held.namespace, held.package, Approval.MANUAL)
     for each in preparation.uninstall:
@@ -147,7 +149,7 @@ def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
         for each in client.request("GET", f"{prefix}/{version}")["resources"]:
             if (
                 each["namespaced"]
-                and "deletecollection" in each["verbs"]
+                and "deletecollection" in (each["verbs"] or ())
                 and each["kind"] != "Event"
             ):
                 yield kinds.Kind(version, each["kind"], each["name"])

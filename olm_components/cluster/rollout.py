@@ -3,8 +3,10 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+
+from msgspec.structs import replace
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Object
@@ -15,7 +17,9 @@ from olm_components.cluster.waiting import Run
 from olm_components.model.api import InstallPlan, Subscription
 from olm_components.model.errors import OlmError
 from olm_components.model.observed import NamespaceState
+from olm_components.model.ownership import PROMPT
 from olm_components.model.phases import Approval
+from olm_components.model.plan import Finding
 from olm_components.model.work import Goal
 from olm_components.planner import rollout
 from olm_components.planner.diagnosis import pod_troubles
@@ -24,6 +28,7 @@ from olm_components.planner.rollout import (
     Approve,
     Done,
     Fail,
+    Prompt,
     Record,
     Replan,
     RetryUnpack,
@@ -33,15 +38,26 @@ from olm_components.planner.rollout import (
 # OLM may serve a catalog's old content for a few seconds, so a wrong answer is asked for again.
 _TRIES = 5
 _SETTLE = 1.5
+# Errors before an approval that may pass by themselves, and the seconds that each is waited for.
+_PASSING = {
+    "not-upgradeable": math.inf,
+    "native-api-missing": math.inf,
+    "api-ownership-conflict": 120,
+    "checks-skipped": 30,
+}
+_LOOK_AGAIN = 2
+
+# Gives the errors that stand in the way of an approval, each with its CSV.
+type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Finding]]]
 
 
-def roll_out(run: Run, goal: Goal) -> None:
+def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
     deployments = Scope(kinds.DEPLOYMENT, goal.namespace, "olm.owner")
     with Mirror(run.client, *scopes(goal.namespace), deployments) as mirror:
-        _Rollout(run, goal, mirror).drive()
+        _Rollout(run, goal, mirror, blockers).drive()
 
 
-def _cleared() -> Object:
+def _cleared_status() -> Object:
     fields = ("installPlanRef", "installplan", "currentCSV", "state", "conditions")
     # Required, and absent until OLM first writes the status.
     return dict.fromkeys(fields) | {
@@ -67,7 +83,8 @@ def _unless_changed() -> Iterator[None]:
 
 
 class _Rollout:
-    def __init__(self, run: Run, goal: Goal, mirror: Mirror) -> None:
+    def __init__(self, run: Run, goal: Goal, mirror: Mirror, blockers: Blockers) -> None:
+        self._blockers = blockers
         self._run, self._client, self._goal, self._mirror = run, run.client, goal, mirror
         self._tries: Counter[str] = Counter()
         # When each wait began, and before when a move that has just been made is not repeated.
@@ -79,20 +96,26 @@ class _Rollout:
         live = namespace_state(self._mirror.objects)
         earlier = set() if self._goal.fresh else {each.name for each in live.install_plans}
         discarded = self._discard(rollout.leftovers(self._goal, live))
-        done, deadline = -1, math.inf
+        done, deadline, refreshed = -1, math.inf, False
         for _ in self._run.ticks(self._mirror, math.inf):
             live = namespace_state(self._mirror.objects)
-            if discarded & {each.name for each in live.install_plans}:
-                continue
+            # The watch may not have seen them go yet, and a finalizer may keep them for good.
+            plans = tuple(each for each in live.install_plans if each.name not in discarded)
+            live = replace(live, install_plans=plans)
             if (now := rollout.steps_done(self._goal, live)) > done:
-                done, deadline = now, time.monotonic() + self._run.timeout
+                done, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
             move = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
             if isinstance(move, Done):
                 self._finish(earlier)
                 self._say(f"{', '.join(each.csv for each in self._goal.targets)} ready")
                 return
             if time.monotonic() > deadline:
-                raise self._failure(f"timed out after {self._run.timeout:g} s: {self._said}")
+                if refreshed:
+                    raise self._failure(f"timed out after {self._run.timeout:g} s: {self._said}")
+                # What has not happened may only have gone unseen.
+                self._mirror.refresh()
+                deadline, refreshed = time.monotonic() + _LOOK_AGAIN, True
+                continue
             with _unless_changed():
                 self._act(move, live, done)
 
@@ -102,8 +125,12 @@ class _Rollout:
             self._say(move.why)
             self._since = {move.why: self._since.get(move.why, now)}
             if move.then and now - self._since[move.why] >= move.seconds:
+                self._mirror.refresh()
+                live = namespace_state(self._mirror.objects)
+                again = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
                 self._since.clear()
-                self._act(move.then, live, done)
+                if isinstance(again, Wait) and again.then and again.why == move.why:
+                    self._act(again.then, live, done)
             return
         if isinstance(move, Fail):
             raise self._failure(move.why)
@@ -113,6 +140,8 @@ class _Rollout:
             return
         self._quiet[key] = now + 1
         match move:
+            case Approve(plan) if not self._cleared(live, plan):
+                self._quiet[key] = time.monotonic() + _LOOK_AGAIN
             case Approve(plan):
                 version = {"resourceVersion": plan.metadata.resource_version}
                 patch = {"metadata": version, "spec": {"approved": True}}
@@ -122,10 +151,13 @@ class _Rollout:
                 self._tries.clear()
             case Adopt(subscription, csv):
                 self._say(f"adopting {csv}")
-                status = {"status": _cleared() | {"installedCSV": csv, "currentCSV": csv}}
+                status = {"status": _cleared_status() | {"installedCSV": csv, "currentCSV": csv}}
                 self._client.patch(
                     kinds.SUBSCRIPTION, subscription.name, namespace, status, "status"
                 )
+            case Prompt(plan):
+                touch = {"metadata": {"annotations": {PROMPT: str(time.time())}}}
+                self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, touch)
             case Record(subscription):
                 self._write_status(subscription, {"installedCSV": subscription.status.current_csv})
             case Replan(why, unpredicted):
@@ -134,7 +166,7 @@ class _Rollout:
                     raise self._failure(f"nothing was approved: {why}")
                 self._quiet[key] = now + 2 ** (self._tries["replan"] - 1)
                 self._say(f"asking OLM to plan again: {why}")
-                self._discard([p for p in live.install_plans if not p.spec.approved], always=True)
+                self._discard(list(filter(rollout.discardable, live.install_plans)), always=True)
             case RetryUnpack(why, step):
                 self._tries["unpack"] += 1
                 if self._tries["unpack"] > 2:
@@ -145,6 +177,20 @@ class _Rollout:
                         metadata = job["metadata"]
                         self._client.delete(kinds.JOB, metadata["name"], metadata["namespace"])
                 self._discard([], always=True)
+
+    def _cleared(self, live: NamespaceState, plan: InstallPlan) -> bool:
+        """Whether the hop passes its checks now. Raises OlmError if waiting will not mend it."""
+        if not (found := list(self._blockers(live, plan))):
+            return not self._run.cancelled.is_set()
+        why = "\n".join(
+            " ".join((f"{csv} was not approved: {each.message} [{each.code}]", *each.details[:10]))
+            for csv, each in found
+        )
+        self._say(why)
+        self._since = {why: self._since.get(why, time.monotonic())}
+        if time.monotonic() - self._since[why] >= min(_PASSING.get(e.code, 0) for _, e in found):
+            raise self._failure(why)
+        return False
 
     def _discard(self, plans: list[InstallPlan], always: bool = False) -> set[str]:
         """OLM resolves nothing while every Subscription waits on a plan, even a deleted one."""
@@ -173,7 +219,7 @@ class _Rollout:
         stale = [
             each
             for each in plans
-            if not each.spec.approved
+            if not (each.spec.approved or each.metadata.deletion_timestamp)
             and (automatic or each.name in earlier or each.spec.generation < newest)
         ]
         discarded = self._discard(stale)
@@ -190,7 +236,7 @@ class _Rollout:
     def _reset(self, subscription: Subscription) -> None:
         """Makes OLM resolve again, unless it has just moved on by itself."""
         with _unless_changed():
-            self._write_status(subscription, _cleared())
+            self._write_status(subscription, _cleared_status())
 
     def _write_status(self, subscription: Subscription, status: Object) -> None:
         version = {"resourceVersion": subscription.metadata.resource_version}

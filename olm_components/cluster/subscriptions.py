@@ -11,7 +11,7 @@ from olm_components.cluster.client import FIELD_MANAGER, ApiError, Client, Objec
 from olm_components.model import api
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
-from olm_components.model.ownership import OWNER
+from olm_components.model.ownership import LABELS, OWNER
 from olm_components.model.phases import Approval
 from olm_components.planner.settings import meaning
 
@@ -31,23 +31,43 @@ def set_approval(client: Client, namespace: str, package: str, approval: Approva
 
 
 def write(
-    client: Client, namespace: str, spec: api.SubscriptionSpec, annotations: Mapping[str, str]
+    client: Client,
+    namespace: str,
+    spec: api.SubscriptionSpec,
+    annotations: Mapping[str, str],
+    labels: Mapping[str, str],
 ) -> None:
     """Always as Manual, so that nothing moves unreviewed. The rollout lets an Automatic one go."""
     held = msgspec.structs.replace(spec, install_plan_approval=Approval.MANUAL)
-    written = _despite_conflicts(lambda: _put(client, namespace, plain(held), annotations))
+    written = _despite_conflicts(lambda: _put(client, namespace, plain(held), annotations, labels))
     kept = meaning(msgspec.convert(written["spec"], api.SubscriptionSpec)).get("config", {})
     if lost := meaning(held).get("config", {}).keys() - kept.keys():
         raise OlmError(f"this cluster's OLM is too old for config.{', config.'.join(sorted(lost))}")
 
 
-def _put(client: Client, namespace: str, spec: Object, annotations: Mapping[str, str]) -> Object:
+def _put(
+    client: Client,
+    namespace: str,
+    spec: Object,
+    annotations: Mapping[str, str],
+    labels: Mapping[str, str],
+) -> Object:
     if (live := find(client, namespace, spec["name"])) is None:
         name = re.sub("[^a-z0-9.-]", "-", spec["name"].lower())
-        metadata = {"name": name, "namespace": namespace, "annotations": annotations}
+        metadata = {
+            "name": name,
+            "namespace": namespace,
+            "annotations": annotations,
+            "labels": labels,
+        }
         return client.create(kinds.SUBSCRIPTION, {"metadata": metadata, "spec": spec})
     metadata = live["metadata"]
-    metadata["annotations"] = metadata.get("annotations", {}) | dict(annotations)
+    held = metadata.get("annotations", {})
+    if held.get(OWNER, "") not in ("", annotations[OWNER]):
+        raise OlmError(f"{held[OWNER]} has just taken Subscription {namespace}/{metadata['name']}")
+    former = held.get(LABELS, "").split(",")
+    others = {key: value for key, value in metadata.get("labels", {}).items() if key not in former}
+    metadata["labels"], metadata["annotations"] = others | dict(labels), held | dict(annotations)
     # With this annotation OLM keeps going back to the plan that it names, even a deleted one.
     metadata["annotations"].pop(api.GENERATED_BY, None)
     # A whole update, because fields that others set in the spec must go.

@@ -42,6 +42,9 @@ class Run:
                     return
                 if now != last:
                     self.status(last := now)
+            mirror.refresh()
+            if not (last := trouble(mirror)):
+                return
         raise OlmError("\n".join([f"timed out after {self.timeout:g} s: {last}", *causes()]))
 
     def until_gone(self, kind: kinds.Kind, namespace: str | None, names: set[str] | None) -> None:

@@ -10,9 +10,11 @@ from olm_components.components.cluster import Cluster
 from olm_components.model import resources
 from olm_components.model.desired import DEFAULT_TIMEOUT
 from olm_components.model.errors import OlmError
+from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import CLAIM, OWNER
-from olm_components.model.plan import Finding, Severity
-from olm_components.workflow.manifests import SECRET_FIELDS
+from olm_components.model.plan import Finding, Plan, Severity
+from olm_components.planner.objects import SECRET_FIELDS
+from olm_components.workflow.saved import hold_to_saved
 
 # One field manager for good, so that an object that was kept can be declared again.
 MANAGER = "pulumi.com/patchFieldManager"
@@ -64,9 +66,14 @@ class Component(pulumi.ComponentResource):
         objects: Input[Any],
         after: Iterable[Resource] = (),
         paused: bool = False,
+        first: Mapping[str, Any] = {},
     ) -> tuple[pulumi.CustomResource, dict[str, Any]]:
-        """The resource that deletes these objects, and the annotations that allow it to."""
-        claim = self.step(resources.Claim, name, {"of": of, "objects": objects}, after, paused)
+        """The resource that deletes these objects, and the annotations that allow it to.
+
+        `first` are the inputs of a preparation, which is done before the objects are written.
+        """
+        inputs = {"of": of, "objects": objects, **first}
+        claim = self.step(resources.Claim, name, inputs, after, paused)
         return claim, {CLAIM: claim.urn.apply(resources.claim_of), OWNER: self.owner}
 
     def apply(
@@ -100,6 +107,21 @@ class Component(pulumi.ComponentResource):
 def refuse_errors(findings: Iterable[Finding]) -> None:
     if errors := [each.message for each in findings if each.severity is Severity.ERROR]:
         raise OlmError("\n".join(errors))
+
+
+def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> None:
+    """Stop a component that is outside a stack file if it is blocked, or a saved plan lacks it."""
+    found = tuple(findings)
+    refuse_errors(found)
+    plan = Plan(
+        stack=name,
+        against="cluster",
+        cluster_uid=state.uid,
+        blocked=False,
+        operators=(),
+        findings=found,
+    )
+    hold_to_saved(plan, whole=False)
 
 
 def once(done: Sequence[Resource], value: Input[Any]) -> Output[Any]:

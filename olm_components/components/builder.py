@@ -1,25 +1,20 @@
 """Plans a stack, and registers the resources that carry the plan out."""
 
-import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import pulumi
+from msgspec.structs import replace
 from pulumi import Output, Resource
 from pulumi.output import UNKNOWN
 
-from olm_components.components.base import Component, once
+from olm_components.components.base import FORCE, Component, once
 from olm_components.components.catalog_source import CatalogSource
 from olm_components.components.cluster import Live
 from olm_components.components.installation import OlmInstallation
-from olm_components.components.operator_group import (
-    group_annotations,
-    group_manifest,
-    group_reference,
-    group_spec,
-    namespace_manifest,
-)
+from olm_components.components.operator_group import group_reference
+from olm_components.components.repairs import needs_repair, repair_of, secret_values, with_secrets
 from olm_components.components.rollout import (
     NOT_PLANNED,
     announce,
@@ -30,21 +25,18 @@ from olm_components.components.rollout import (
     subscription_inputs,
     tell,
 )
+from olm_components.components.state import State
 from olm_components.model import resources
-from olm_components.model.desired import DesiredNamespace
+from olm_components.model.desired import DesiredNamespace, DesiredObject
 from olm_components.model.errors import OlmError
-from olm_components.model.ownership import owner_of
-from olm_components.planner.groups import choose_group
-from olm_components.planner.transitions import with_release_groups
+from olm_components.model.ownership import APPLIED, owner_of
+from olm_components.model.work import Preparation, Repair
+from olm_components.planner.objects import applied_digest
 from olm_components.stack.load import StackFile
-from olm_components.workflow import saved
 from olm_components.workflow.access import Access
-from olm_components.workflow.catalogs import config_map_of
 from olm_components.workflow.manifests import Manifest
-from olm_components.workflow.objects import SECRET, Listed, listed_objects
 from olm_components.workflow.planning import Baseline, plan_stack
 from olm_components.workflow.project import LockedStack
-from olm_components.workflow.serving import OPM_IMAGE
 
 
 class Builder:
@@ -59,20 +51,37 @@ class Builder:
             self._locked = locked = LockedStack.open(stack, access, pulumi.get_project())
             self.live = connect() if connect else None
             baseline = Baseline("cluster", self.live.state) if self.live else Baseline("empty")
-            self._planned = refuse_blocked(plan_stack(locked, baseline), protected)
-            self._objects = listed_objects(locked, self._planned.desired, bool(self.live))
+            planned = plan_stack(locked, baseline)
+            self._planned = refuse_blocked(planned, baseline.state, protected)
             self._release = locked.release_manifests()
-        if self.live and (file := os.environ.get(saved.VARIABLE)):
-            saved.hold_to(Path(file), self._planned.plan)
-        self._state = with_release_groups(locked.olm, baseline.state)
+        self._state = baseline.state
         # Read now, so that a missing one stops the run before its first write.
-        self._secrets = {
-            name: pulumi.Config().require_secret(name)
-            for listed in self._objects.values()
-            for each in listed.values()
-            for name in SECRET.findall(" ".join(_string_data(each).values()))
-        }
+        operators = (
+            each for namespace in planned.desired.namespaces for each in namespace.operators
+        )
+        secret_values(name for each in operators for name in each.secrets)
+        secret_values(name for each in planned.objects for name in each.secrets)
+        self._objects: dict[tuple[str, str], list[DesiredObject]] = defaultdict(list)
+        for each in planned.objects:
+            self._objects[each.role, _belongs_to(each)].append(each)
+        self._repairs = self._find_repairs()
         self._applied: dict[str, Resource] = {}
+
+    def _find_repairs(self) -> dict[str, list[Repair]]:
+        """Return the repairs by the namespace whose rollout they follow; the rest come first."""
+        repairs: dict[str, list[Repair]] = defaultdict(list, {"": list(self._planned.repairs)})
+        differences = self._planned.review.differences
+        if not (self.live and differences):
+            return repairs
+        stored = State.read().objects
+        for identity, difference in differences.items():
+            if needs_repair(difference, stored.get(identity)):
+                desired, manifest = difference.desired, difference.desired.manifest
+                served = self.live.client.discover(manifest["apiVersion"], manifest["kind"])
+                late = desired.operator and (desired.role == "after" or not served)
+                home = self._locked.lock.operators[desired.operator].namespace if late else ""
+                repairs[home].append(repair_of(difference, stored.get(identity)))
+        return repairs
 
     def _client(self) -> Any:
         if self.live is None:
@@ -83,6 +92,7 @@ class Builder:
         """The resources that come last, and each operator's summary once they are in place."""
         self._parent, self._prefix = parent, parent.cluster.name
         plan, desired = self._planned.plan, self._planned.desired
+        preparation = self._planned.work.preparation
         olm = OlmInstallation(
             self._prefix,
             cluster=parent.cluster,
@@ -91,8 +101,9 @@ class Builder:
             timeout=parent.timeout,
             opts=parent.inside(),
             _manifests=self._release,
+            _first=Preparation(preparation.reserve, preparation.owner),
         )
-        work = preparation_inputs(self._planned.work.preparation)
+        work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
         prepared = parent.step(resources.Prepare, self._prefix, work, after=[olm])
         homes = {each.name: self._namespace(each, prepared) for each in desired.namespaces}
         catalogs = {
@@ -122,7 +133,7 @@ class Builder:
         return done, once(list(rollouts.values()), summary)
 
     def _namespace(self, namespace: DesiredNamespace, prepared: Resource) -> list[Resource]:
-        manifest = namespace_manifest(namespace.name, namespace.labels)
+        manifest = self._for_preview(self._objects["namespace", namespace.name][0])
         if namespace.paused and not self._exists(manifest):
             return []
         name = f"{self._prefix}/{namespace.name}"
@@ -130,14 +141,12 @@ class Builder:
 
     def _catalog(self, name: str, olm: OlmInstallation, after: list[Resource]) -> CatalogSource:
         parent, locked, catalog = self._parent, self._locked, self._planned.desired.catalogs[name]
-        entry, serving = locked.stack.declaration.catalogs[name], []
-        if entry.locked:
-            image = locked.mirrored(OPM_IMAGE)
-            serving = locked.served[name].manifests(catalog.namespace, image, entry)
-        elif entry.config_map:
-            given = config_map_of(locked.stack, name)
-            serving = [given | {"metadata": given["metadata"] | {"namespace": catalog.namespace}}]
-        after += self._apply(self._objects["catalogs", name, "before"], after)
+        entry, servers = (
+            locked.stack.declaration.catalogs[name],
+            self._objects["server", f"catalog {name}"],
+        )
+        own = {each.identity for each in (*servers, *self._objects["catalog", f"catalog {name}"])}
+        after += self._apply(self._objects["before", f"catalog {name}"], after)
         return CatalogSource(
             # The global namespace's own name is not known while the kubeconfig is not.
             "/".join(filter(None, (self._prefix, entry.namespace, catalog.name))),
@@ -147,26 +156,19 @@ class Builder:
             timeout=parent.timeout,
             opts=parent.inside(after),
             _declared=catalog,
-            _serving=serving,
+            _serving=[each.manifest for each in servers],
+            _repaired=any(str(each.target) in own for each in self._repairs[""]),
         )
 
     def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
         """No component around it: every resource adds to the time of every preview."""
-        parent, group, home, paused = (
-            self._parent,
-            namespace.group,
-            namespace.name,
-            namespace.paused,
-        )
-        choice = choose_group(namespace, self._state, parent.owner)
-        # Somebody else's group is not written to at all.
-        if not group or choice.foreign or (paused and not self._state.namespace(home).groups):
+        parent, home, paused = self._parent, namespace.name, namespace.paused
+        if not self._objects["group", home] or (paused and not self._state.namespace(home).groups):
             return []
-        name, reference = f"{self._prefix}/{home}", group_reference(choice.name, home)
+        name, manifest = f"{self._prefix}/{home}", self._objects["group", home][0].manifest
+        reference = group_reference(manifest["metadata"]["name"], home)
         claim, marks = parent.claim(name, "group", [reference], before, paused)
-        manifest = group_manifest(choice.name, home, group_spec(group))
-        notes = group_annotations(group, marks)
-        return [claim, parent.apply(name, manifest, notes, [*before, claim], paused=paused)]
+        return [claim, parent.apply(name, manifest, marks | FORCE, [*before, claim], paused=paused)]
 
     def _operators(
         self,
@@ -181,7 +183,7 @@ class Builder:
         if not namespace.operators:
             return []
         for each in namespace.operators:
-            ready += self._apply(self._objects["operators", each.name, "before"], before, paused)
+            ready += self._apply(self._objects["before", each.name], before, paused)
         ours = {each.spec.package for each in live.subscriptions if owner_of(each) == parent.owner}
         subscriptions = {
             f"{name}/{each.package}": subscription_inputs(planned, namespace.name, each.package)
@@ -194,58 +196,74 @@ class Builder:
             parent,
             name,
             subscriptions,
-            rollout_inputs(planned, namespace.name),
+            rollout_inputs(planned, namespace.name, self._repairs[namespace.name]),
             [catalogs[each].revision for each in used],
             [*ready, *catalogs.values()],
             paused,
         )
         done = [rollout]
         for each in namespace.operators:
-            listed = self._objects["operators", each.name, "after"]
-            if (
-                pulumi.runtime.is_dry_run()
-                and not paused
-                and planned.work.goals[namespace.name].steps
-            ):
-                listed = {key: self._past_old_crd(manifest) for key, manifest in listed.items()}
-            done += self._apply(listed, [rollout], paused)
+            hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
+            done += self._apply(self._objects["after", each.name], [rollout], paused, hops_to_come)
         return done
 
     def _apply(
-        self, listed: Listed, after: Iterable[Resource], paused: bool = False
+        self,
+        objects: Iterable[DesiredObject],
+        after: Iterable[Resource],
+        paused: bool = False,
+        hops_to_come: bool = False,
     ) -> list[Resource]:
         """Namespaces and CRDs first. An object that several entries list is applied once."""
         after, applied = list(after), []
         first = ("Namespace", "CustomResourceDefinition")
-        for identity, each in sorted(listed.items(), key=lambda item: item[1]["kind"] not in first):
-            if identity not in self._applied and (not paused or self._exists(each)):
-                filled = {key: self._fill(text) for key, text in _string_data(each).items()}
+        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in first):
+            identity, manifest = each.identity, each.manifest
+            if identity not in self._applied and (not paused or self._exists(manifest)):
+                manifest = self._for_preview(each, hops_to_come)
                 self._applied[identity] = self._parent.apply(
                     f"{self._prefix}/{identity}",
-                    each | {"stringData": filled} if filled else each,
+                    with_secrets(manifest),
+                    self._mark(each),
                     after=after,
-                    manager="olm-components-manifests",
+                    manager=each.manager,
                     paused=paused,
                 )
             if resource := self._applied.get(identity):
                 applied.append(resource)
-                after += [resource] if each["kind"] in first else []
+                after += [resource] if manifest["kind"] in first else []
         return applied
 
-    def _past_old_crd(self, manifest: Manifest) -> Manifest:
-        """A preview validates against the CRD that the hops replace, unless a value is unknown."""
+    def _mark(self, desired: DesiredObject) -> dict[str, str]:
+        """An object that is as declared is not written just to give it the mark."""
+        review = self._planned.review
+        live = review.live.get(desired.identity)
+        unmarked = live and APPLIED not in (live["metadata"].get("annotations") or {})
+        if unmarked and desired.identity not in review.differences:
+            return {}
+        return {APPLIED: applied_digest(desired)}
+
+    def _for_preview(self, desired: DesiredObject, hops_to_come: bool = False) -> Manifest:
+        """Add an unknown label if the cluster would refuse the manifest now, but not by its turn.
+
+        A preview tries each changed object on the cluster, unless one of its values is unknown.
+        """
+        manifest, metadata = desired.manifest, desired.manifest["metadata"]
+        if not pulumi.runtime.is_dry_run():
+            return manifest
+        repaired = (str(each.target) for some in self._repairs.values() for each in some)
+        if desired.identity in repaired or (hops_to_come and self._is_refused(manifest)):
+            labels = {**(metadata.get("labels") or {}), "validated-when-applied": UNKNOWN}
+            return manifest | {"metadata": metadata | {"labels": labels}}
+        return manifest
+
+    def _is_refused(self, manifest: Manifest) -> bool:
         try:
             if self.live and "." in manifest["apiVersion"]:
                 self.live.client.apply(manifest, dry_run=True)
         except OlmError:
-            metadata = manifest["metadata"]
-            labels = {**(metadata.get("labels") or {}), "validated-after-the-upgrade": UNKNOWN}
-            return manifest | {"metadata": metadata | {"labels": labels}}
-        return manifest
-
-    def _fill(self, text: str) -> Output[str]:
-        parts = SECRET.split(text)
-        return Output.concat(*(self._secrets[p] if i % 2 else p for i, p in enumerate(parts)))
+            return True
+        return False
 
     def _exists(self, manifest: Manifest) -> bool:
         if self.live is None:
@@ -255,5 +273,8 @@ class Builder:
         return bool(kind and client.get(kind, metadata["name"], metadata.get("namespace")))
 
 
-def _string_data(manifest: Manifest) -> dict[str, str]:
-    return (manifest.get("stringData") or {}) if manifest["kind"] == "Secret" else {}
+def _belongs_to(desired: DesiredObject) -> str:
+    metadata = desired.manifest["metadata"]
+    if desired.catalog:
+        return f"catalog {desired.catalog}"
+    return desired.operator or str(metadata.get("namespace") or metadata["name"])

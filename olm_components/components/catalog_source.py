@@ -1,25 +1,30 @@
 """A CatalogSource, ready when it serves what was declared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from pulumi import Input, Output, Resource, ResourceOptions
 
 from olm_components.catalog.reader import Reader
 from olm_components.catalog.reference import pinned
-from olm_components.cluster.kinds import CATALOG_SOURCE, CONFIG_MAP
-from olm_components.components.base import FORCE, SKIP_AWAIT, Component, once, refuse_errors
+from olm_components.cluster.kinds import CONFIG_MAP
+from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.errors import plainly
 from olm_components.components.installation import OlmInstallation
+from olm_components.components.rollout import preparation_inputs, spread
 from olm_components.model import resources
 from olm_components.model.api import CatalogSourceSettings
+from olm_components.model.codes import finding
 from olm_components.model.desired import DEFAULT_TIMEOUT, Desired, DesiredCatalog
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, digest_of, plain
 from olm_components.model.ownership import owner_of
+from olm_components.model.work import Preparation
 from olm_components.planner.cluster_wide import catalog_findings, global_namespace
+from olm_components.planner.objects import catalog_manifest
+from olm_components.planner.owners import automatic_users, to_reserve
 from olm_components.stack.convert import convert_arguments
 from olm_components.workflow.manifests import Manifest
 from olm_components.workflow.project import catalog_spec
@@ -27,11 +32,12 @@ from olm_components.workflow.project import catalog_spec
 _REVISION = "olm-components.io/revision"
 
 
-@dataclass(frozen=True)
-class Declared:
+class Declared(Struct, frozen=True):
     catalog: DesiredCatalog
     # The data of a ConfigMap catalog.
     data: Mapping[str, str] | None = None
+    # What must be done before it is written.
+    first: Preparation = Preparation()
 
 
 class CatalogSource(Component):
@@ -64,6 +70,7 @@ class CatalogSource(Component):
         opts: ResourceOptions | None = None,
         _declared: DesiredCatalog | None = None,
         _serving: Sequence[Manifest] = (),
+        _repaired: bool = False,
     ) -> None:
         if not _declared and sum(each is not None for each in (image, address, config_map)) != 1:
             raise OlmError(f"CatalogSource {name} takes one of image, address and config_map")
@@ -89,8 +96,15 @@ class CatalogSource(Component):
             home = given["namespace"] or global_namespace(olm.release if olm else None, live.state)
             catalog = DesiredCatalog(given["name"], home, spec=catalog_spec(typed, source))
             desired = Desired(name, self.owner, whole=False, catalogs={name: catalog})
-            refuse_errors(catalog_findings(desired, live.state))
-            return Declared(catalog, given["data"])
+            findings = list(catalog_findings(desired, live.state))
+            if given["data"] and not findings and _data_on(live, catalog) != given["data"]:
+                message = f"CatalogSource {home}/{catalog.name} gets new content."
+                findings.append(finding("catalog-changed", message))
+            check_alone(name, findings, live.state)
+            # Its Subscriptions are written after it, and an Automatic one would not wait for them.
+            hold = automatic_users(catalog, self.owner, live.state) if findings else ()
+            first = Preparation(to_reserve(desired, live.state), self.owner, tuple(hold))
+            return Declared(catalog, given["data"], first)
 
         given: dict[str, Any] = {"name": source_name or name, "namespace": namespace}
         given |= {"settings": settings, "image": image, "address": address, "data": config_map}
@@ -105,11 +119,13 @@ class CatalogSource(Component):
             kind = {"apiVersion": CONFIG_MAP.api_version, "kind": CONFIG_MAP.kind}
             serving = [kind | {"metadata": metadata, "data": config_map}]
         spec = catalog.apply(lambda each: plain(each.spec))
-        kind = {"apiVersion": CATALOG_SOURCE.api_version, "kind": CATALOG_SOURCE.kind}
-        manifest = kind | {"metadata": metadata, "spec": spec}
+        manifest = catalog_manifest(metadata["name"], metadata["namespace"], spec)
 
         references = Output.from_input([_head(each) for each in (manifest, *serving)])
-        claim, marks = self.claim(name, "catalog", references.apply(_references))
+        first = spread(
+            self.declared.apply(lambda each: preparation_inputs(each.first)), ("work", "pending")
+        )
+        claim, marks = self.claim(name, "catalog", references.apply(_references), first=first)
         done: list[Resource] = []
         for each in serving:
             title = f"{name}/{each['kind']}" if config_map else f"{name}/{ObjectReference.to(each)}"
@@ -122,12 +138,17 @@ class CatalogSource(Component):
         source = self.apply(name, manifest, annotations, after=[claim, *done])
         deployments = (each["metadata"]["name"] for each in serving if each["kind"] == "Deployment")
         wanted = metadata | {"deployment": next(deployments, ""), "revision": revision}
+        wanted["pending"] = ["wait for its repair"] if _repaired else []
         self.ready = self.step(resources.CatalogReady, name, wanted, after=[source])
 
         self.revision: Output[str] = revision
         self.source_name: Output[str] = once([self.ready], metadata["name"])
         self.namespace: Output[str] = once([self.ready], metadata["namespace"])
         self.register_outputs({})
+
+
+def _data_on(live: Live, catalog: DesiredCatalog) -> Any:
+    return (live.client.get(CONFIG_MAP, catalog.name, catalog.namespace) or {}).get("data")
 
 
 def _head(manifest: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pulumi import Output, Resource, ResourceOptions
 
 from olm_components.catalog.reader import Reader
 from olm_components.catalog.reference import mirrored
-from olm_components.components.base import FORCE, SKIP_AWAIT, Component, once, refuse_errors
+from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.errors import plainly
+from olm_components.components.rollout import preparation_inputs, spread
 from olm_components.model import resources
 from olm_components.model.desired import DEFAULT_TIMEOUT, Desired
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, plain
 from olm_components.model.ownership import CLAIM
+from olm_components.model.work import Preparation
 from olm_components.planner import release
 from olm_components.planner.cluster_wide import global_namespace, olm_findings
+from olm_components.planner.owners import to_reserve
 from olm_components.stack.schema import OlmEntry
 from olm_components.workflow.manifests import Manifest, read_location, release_files
 
@@ -48,6 +52,7 @@ class OlmInstallation(Component):
         timeout: int = DEFAULT_TIMEOUT,
         opts: ResourceOptions | None = None,
         _manifests: Sequence[Manifest] = (),
+        _first: Preparation | None = None,
     ) -> None:
         if existing == bool(version or url or path or _manifests):
             raise OlmError(f"OlmInstallation {name} takes a version, url or path, or existing=True")
@@ -60,14 +65,22 @@ class OlmInstallation(Component):
         super().__init__("OlmInstallation", name, cluster, opts, owner, timeout)
         self.release = olm
 
+        desired = Desired(name, self.owner, olm=olm)
+
+        def reserving(live: Live) -> dict[str, Any]:
+            own = Preparation(reserve=to_reserve(desired, live.state), owner=self.owner)
+            return preparation_inputs(own if _first is None else _first)
+
         def checked(live: Live) -> str:
-            refuse_errors(olm_findings(Desired(name, self.owner, olm=olm), live.state))
+            if _first is None:
+                check_alone(name, olm_findings(desired, live.state), live.state)
             return global_namespace(olm, live.state)
 
         # A cluster has one OLM, so its resources are named after the cluster alone.
         prefix, namespace = cluster.name, cluster.derive(checked)
         objects = plain([ObjectReference.to(each) for each in manifests])
-        claim, marks = self.claim(prefix, "olm", namespace.apply(lambda _: objects))
+        first = spread(cluster.derive(reserving), ("work", "pending"))
+        claim, marks = self.claim(prefix, "olm", namespace.apply(lambda _: objects), first=first)
         done: list[Resource] = [claim]
         middle = {each["kind"] for each in manifests} - {*_FIRST, *_LAST}
         for tier in (_FIRST, middle, _LAST):

@@ -5,45 +5,22 @@ from typing import Any
 
 from pulumi import Input, Output, ResourceOptions
 
-from olm_components.cluster.kinds import NAMESPACE, OPERATOR_GROUP
-from olm_components.components.base import FORCE, Component, once, refuse_errors
+from olm_components.cluster.kinds import OPERATOR_GROUP
+from olm_components.components.base import FORCE, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.installation import OlmInstallation
 from olm_components.model.api import OperatorGroupSpec
 from olm_components.model.desired import DesiredGroup, DesiredNamespace
 from olm_components.model.errors import OlmError
-from olm_components.model.kubernetes import plain
 from olm_components.planner.groups import GroupChoice, choose_group
+from olm_components.planner.objects import group_manifest, namespace_manifest
 from olm_components.planner.transitions import with_release_groups
 from olm_components.stack.convert import convert_arguments
-
-# Without it, older releases never replace a failed unpack Job between our runs.
-_RETRY_UNPACK = {"operatorframework.io/bundle-unpack-min-retry-interval": "10m"}
-
-
-def namespace_manifest(name: Input[str], labels: Mapping[str, str]) -> dict[str, Any]:
-    metadata = {"name": name, **({"labels": labels} if labels else {})}
-    return {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.kind, "metadata": metadata}
 
 
 def group_reference(name: Input[str], namespace: Input[str]) -> dict[str, Any]:
     kind = {"apiVersion": OPERATOR_GROUP.api_version, "kind": OPERATOR_GROUP.kind}
     return kind | {"name": name, "namespace": namespace}
-
-
-def group_manifest(name: Input[str], namespace: Input[str], spec: Any) -> dict[str, Any]:
-    kind = {"apiVersion": OPERATOR_GROUP.api_version, "kind": OPERATOR_GROUP.kind}
-    return kind | {"metadata": {"name": name, "namespace": namespace}, "spec": spec}
-
-
-def group_spec(group: DesiredGroup) -> Any:
-    """OLM strips an empty targetNamespaces, so it is never written: that would be drift."""
-    return plain(group.spec) or None
-
-
-def group_annotations(group: DesiredGroup, marks: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Without `marks`, for a group that is somebody else's."""
-    return (_RETRY_UNPACK | dict(marks) | FORCE if marks else {}) | group.annotations
 
 
 class OperatorGroup(Component):
@@ -85,7 +62,7 @@ class OperatorGroup(Component):
         def choose(live: Live, home: str, group: DesiredGroup) -> GroupChoice:
             state = with_release_groups(olm.release if olm else None, live.state)
             choice = choose_group(DesiredNamespace(home, group=group), state, self.owner)
-            refuse_errors(choice.findings)
+            check_alone(name, choice.findings, live.state)
             return choice
 
         # What a Subscription plans against.
@@ -98,10 +75,15 @@ class OperatorGroup(Component):
         chosen = choice.apply(lambda each: each.name)
         claim, marks = self.claim(name, "group", [group_reference(chosen, namespace)])
         home = self.apply(name, namespace_manifest(namespace, {}), manager="olm-components-group")
-        notes = Output.all(choice, self.declared, marks).apply(
-            lambda each: group_annotations(each[1], None if each[0].foreign else each[2])
-        )
-        manifest = group_manifest(chosen, namespace, self.declared.apply(group_spec))
+
+        def annotate(choice: GroupChoice, group: DesiredGroup, marks: dict[str, str]) -> Any:
+            own = group_manifest("", "", group)["metadata"]["annotations"]
+            return group.annotations if choice.foreign else own | marks | FORCE
+
+        notes = Output.all(choice, self.declared, marks).apply(lambda each: annotate(*each))
+        written = self.declared.apply(lambda each: group_manifest("", "", each)["spec"])
+        kind = {"apiVersion": OPERATOR_GROUP.api_version, "kind": OPERATOR_GROUP.kind}
+        manifest = kind | {"metadata": {"name": chosen, "namespace": namespace}, "spec": written}
         group = self.apply(name, manifest, notes, [claim, home])
 
         self.group_name: Output[str] = once([group], chosen)

@@ -2,23 +2,28 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pulumi
+from msgspec.structs import replace
 from pulumi import Input, Output, Resource
 
 from olm_components.components.base import Component
+from olm_components.components.repairs import repair_inputs, secret_values
+from olm_components.components.state import State
 from olm_components.model import resources
 from olm_components.model.desired import DesiredOperator
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
+from olm_components.model.observed import ClusterState
 from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Severity
-from olm_components.model.work import Goal, Preparation, Target
+from olm_components.model.work import Goal, Preparation, Repair, Target
 from olm_components.planner.settings import spec_for
 from olm_components.report.escape import one_line
 from olm_components.report.text import render_text
 from olm_components.workflow.planning import Planned
+from olm_components.workflow.saved import hold_to_saved
 
 Line = tuple[Severity, str]
 NOT_PLANNED = [
@@ -26,20 +31,27 @@ NOT_PLANNED = [
 ]
 
 
-def refuse_blocked(planned: Planned, protected: bool) -> Planned:
+def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> Planned:
+    """Stop the run, before its first write, unless the plan may be carried out."""
     if planned.plan.blocked:
         raise OlmError(render_text(planned.plan, width=100))
     # Pulumi's own guard would come too late: operators are removed before the rollouts.
     if protected and (leaving := planned.work.preparation.uninstall):
         raise OlmError(f"{leaving[0].package} would be removed, but the component is protected")
+    if planned.removals or planned.work.preparation.uninstall or planned.work.preparation.catalogs:
+        State.read().check_removals(planned, cluster)
+    if cluster.live:
+        hold_to_saved(replace(planned.plan, cluster_uid=cluster.uid), planned.desired.whole)
     return planned
 
 
-def preparation_inputs(preparation: Preparation) -> dict[str, Any]:
-    pending = [f"hold {each.namespace}/{each.package}" for each in preparation.hold]
+def preparation_inputs(preparation: Preparation, repairs: Iterable[Repair] = ()) -> dict[str, Any]:
+    pending = [f"reserve {key}" for key in preparation.reserve]
+    pending += [f"hold {each.namespace}/{each.package}" for each in preparation.hold]
     pending += [f"remove {each.namespace}/{each.package}" for each in preparation.uninstall]
     pending += [f"remove catalog {each.namespace}/{each.name}" for each in preparation.catalogs]
-    return {"work": plain(preparation), "pending": pending}
+    inputs, lines = repair_inputs(repairs)
+    return {"work": plain(preparation), "repairs": inputs, "pending": pending + lines}
 
 
 def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[str, Any]:
@@ -54,6 +66,11 @@ def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[
     targets = planned.work.goals.get(namespace, Goal(namespace)).targets
     target = next((each for each in targets if each.package == package), Target(package, "", ""))
     return {
+        # Absent where they are empty, as they are in the state of a stack that never had them.
+        "labels": operator.labels or None,
+        "secrets": secret_values(operator.secrets) or None,
+        "secretRevisions": operator.secrets or None,
+        "listedObjects": list(operator.objects),
         "namespace": namespace,
         "spec": plain(spec_for(operator, catalog.name, catalog.namespace)),
         "owner": desired.owner,
@@ -64,12 +81,24 @@ def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[
     }
 
 
-def rollout_inputs(planned: Planned, namespace: str) -> dict[str, Any]:
+def rollout_inputs(
+    planned: Planned, namespace: str, repairs: Iterable[Repair] = ()
+) -> dict[str, Any]:
+    """`repairs` are made once the namespace's operators are ready."""
     goal = planned.work.goals.get(namespace)
     operators = [each for each in planned.plan.operators if each.namespace == namespace]
+    inputs, pending = repair_inputs(repairs)
+    pending += [
+        f"wait for {e.target.name}" for e in planned.repairs if e.target.namespace == namespace
+    ]
+    homes = (each for each in planned.desired.namespaces if each.name == namespace)
+    secrets = [name for home in homes for each in home.operators for name in each.secrets]
     return {
         "work": plain(goal),
-        "pending": list(map(one_line, goal.pending if goal else ())),
+        "repairs": inputs,
+        # A new value writes the Subscription, after which the operator must be waited for.
+        "secrets": secret_values(secrets) or None,
+        "pending": list(map(one_line, [*(goal.pending if goal else ()), *pending])),
         "findings": [_line(each.name, found) for each in operators for found in each.findings],
     }
 

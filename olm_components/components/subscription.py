@@ -86,13 +86,13 @@ class Subscription(Component):
             state = with_release_groups(release, live.state)
             with Access(lambda: live.client) as access:
                 planned = plan_unlocked(name, self.owner, home, group, wanted, state, access)
-            return refuse_blocked(planned, bool(opts and opts.protect))
+            return refuse_blocked(planned, state, bool(opts and opts.protect))
 
         group_input = operator_group.declared if operator_group else None
         given = [_arguments(each) | shared for each in operators]
         planned = cluster.derive(plan, namespace, group_input, given)
-        work = planned.apply(lambda each: preparation_inputs(each.work.preparation))
-        prepared = self.step(resources.Prepare, name, spread(work, ("work", "pending")))
+        work = planned.apply(lambda each: preparation_inputs(each.work.preparation, each.repairs))
+        prepared = self.step(resources.Prepare, name, spread(work, ("work", "repairs", "pending")))
         group = operator_group or OperatorGroup(
             name,
             cluster=cluster,

@@ -188,9 +188,20 @@ class InstallPlan(Object, frozen=True):
         return self.status.phase == phases.InstallPlanPhase.FAILED
 
     @property
+    def complete(self) -> bool:
+        return self.status.phase == phases.InstallPlanPhase.COMPLETE
+
+    @property
+    def written(self) -> bool:
+        """OLM writes a plan's steps after creating it, and never runs one that has none.
+
+        An approval in between makes that write fail for good.
+        """
+        return bool(self.status.plan or self.status.bundle_lookups)
+
+    @property
     def running(self) -> bool:
-        complete = self.status.phase == phases.InstallPlanPhase.COMPLETE
-        return self.spec.approved and not (complete or self.failed)
+        return self.spec.approved and self.written and not (self.complete or self.failed)
 
     @property
     def cause(self) -> str:

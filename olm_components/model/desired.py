@@ -1,5 +1,7 @@
 """What should be on the cluster: a declaration with every default and pin filled in."""
 
+from typing import Any, Literal
+
 from msgspec import Struct
 
 from olm_components.model.api import (
@@ -8,7 +10,7 @@ from olm_components.model.api import (
     OperatorGroupSpec,
     SubscriptionConfig,
 )
-from olm_components.model.kubernetes import Fields
+from olm_components.model.kubernetes import Fields, ObjectReference
 from olm_components.model.ownership import Removal
 
 DEFAULT_TIMEOUT = 600
@@ -36,6 +38,12 @@ class DesiredOperator(Fields, frozen=True):
     allow_reinstall: str = ""
     on_removal: Removal = Removal()
     accept: tuple[Acceptance, ...] = ()
+    # Of its Subscription.
+    labels: dict[str, str] = {}
+    # The revision of each secret in its config.
+    secrets: dict[str, str] = {}
+    # The identities of its `before` and `after` objects.
+    objects: tuple[str, ...] = ()
 
 
 class DesiredGroup(Fields, frozen=True):
@@ -48,6 +56,7 @@ class DesiredGroup(Fields, frozen=True):
 class DesiredNamespace(Fields, frozen=True):
     name: str
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
     # None: it has no operators, or somebody else provides their group.
     group: DesiredGroup | None = None
     paused: bool = False
@@ -72,6 +81,33 @@ class DesiredOlm(Struct, frozen=True):
     groups: tuple[OperatorGroup, ...] = ()
 
 
+class DesiredObject(Struct, frozen=True):
+    """A Kubernetes object that pulumi-kubernetes writes for the stack."""
+
+    # A `server` serves a catalog.
+    role: Literal["namespace", "group", "catalog", "server", "before", "after"]
+    manifest: dict[str, Any]
+    # The name of the catalog or operator that it belongs to, if it does.
+    catalog: str = ""
+    operator: str = ""
+    # The revision of each secret in it.
+    secrets: dict[str, str] = {}
+
+    @property
+    def identity(self) -> str:
+        return str(ObjectReference.to(self.manifest))
+
+    @property
+    def listed(self) -> bool:
+        """Whether it comes from a manifest file of the user's."""
+        return self.role in ("before", "after")
+
+    @property
+    def manager(self) -> str:
+        """One field manager for good, so that an object that was kept can be declared again."""
+        return "olm-components-manifests" if self.listed else "olm-components"
+
+
 class Desired(Fields, frozen=True):
     name: str
     owner: str
@@ -82,3 +118,5 @@ class Desired(Fields, frozen=True):
     catalogs: dict[str, DesiredCatalog] = {}
     namespaces: tuple[DesiredNamespace, ...] = ()
     block: tuple[str, ...] = ()
+    # False: bundle images cannot be pulled from here, and are checked before each approval alone.
+    pull_bundles: bool = True

@@ -33,6 +33,13 @@ class OpenEnum(StrEnum):
         return member
 
 
+class ManagedFields(Fields, frozen=True):
+    """The fields that one client last wrote, as the API server records them."""
+
+    manager: str = ""
+    fields_v1: dict[str, Any] = {}
+
+
 class ObjectMeta(Fields, frozen=True):
     name: str
     namespace: str = ""
@@ -41,6 +48,20 @@ class ObjectMeta(Fields, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     deletion_timestamp: str | None = None
+    # It rises with each change to the spec.
+    generation: int = 0
+    managed_fields: tuple[ManagedFields, ...] = ()
+
+    def managers(self, *path: str) -> set[str]:
+        """Return the clients that last wrote something at or under a field."""
+        found = set()
+        for entry in self.managed_fields:
+            fields: Any = entry.fields_v1
+            for key in path:
+                fields = (fields or {}).get(f"f:{key}")
+            if fields is not None:
+                found.add(entry.manager)
+        return found
 
 
 class Object(Fields, frozen=True):

@@ -43,6 +43,16 @@ class NamespaceState(Struct, frozen=True):
         older = [each for each in self.csvs if each.name in replaced]
         return older + [each for each in found if each.name not in replaced]
 
+    @property
+    def running_plans(self) -> list[InstallPlan]:
+        """The approved plans that OLM has yet to finish, less any that a later one overtook."""
+        done = max(
+            (each.spec.generation for each in self.install_plans if each.complete), default=0
+        )
+        return [
+            each for each in self.install_plans if each.running and each.spec.generation >= done
+        ]
+
     def failed_plan(self, csv: str) -> InstallPlan | None:
         """The approved plan that last tried to install this CSV, if it failed."""
         tried = [each for each in self.install_plans if each.spec.approved and csv in each.csvs]
@@ -64,6 +74,8 @@ class ClusterState(Struct, frozen=True):
     catalogs: tuple[CatalogSource, ...] = ()
     namespaces: dict[str, NamespaceState] = {}
     labels: dict[str, dict[str, str]] = {}
+    # Every Namespace, OperatorGroup and CatalogSource whole, by its identity.
+    objects: dict[str, dict[str, Any]] = {}
 
     def namespace(self, name: str) -> NamespaceState:
         return self.namespaces.get(name) or NamespaceState()

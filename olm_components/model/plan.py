@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+# The findings which say that a declared object is not as declared.
+OBJECT_CODES = ("object-changed", "drift")
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -77,7 +80,17 @@ class Plan(Struct, frozen=True, kw_only=True, rename="camel"):
     cluster_uid: str = ""
     inputs: str = ""
     blocked: bool
+    # Some checks did not run.
+    incomplete: bool = False
     operators: tuple[OperatorPlan, ...]
     namespaces: tuple[NamespacePlan, ...] = ()
     # About OLM, catalogs or the cluster rather than one operator.
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def writes(self) -> bool:
+        """Whether applying it would change anything on the cluster."""
+        return any(each.action is not Action.UNCHANGED for each in self.operators) or any(
+            each.code in (*OBJECT_CODES, "catalog-changed", "group-changed", "olm-changed")
+            for each in self.findings
+        )

@@ -6,12 +6,12 @@ from olm_components.model.api import SubscriptionSpec
 from olm_components.model.desired import DEFAULT_TIMEOUT
 from olm_components.model.kubernetes import Fields, ObjectReference, digest_of
 from olm_components.model.ownership import Removal
-from olm_components.model.work import Goal, Preparation
+from olm_components.model.work import Goal, Preparation, Repair
 
 PROVIDER = "olm"
 # Inputs that come from comparing with the cluster, not from the declaration. `pending` lists what
 # is left to do, and makes a resource dirty while it is not empty; a change in any never does.
-OBSERVED = frozenset({"pending", "findings", "work", "startingCsv"})
+OBSERVED = frozenset({"pending", "findings", "work", "startingCsv", "repairs", "listedObjects"})
 
 
 def claim_of(urn: str) -> str:
@@ -43,6 +43,8 @@ class Claim(Inputs, frozen=True):
     of: Literal["olm", "catalog", "group"]
     # Empty lets go of them all.
     objects: tuple[ObjectReference, ...] = ()
+    # Done before the objects are written.
+    work: Preparation = Preparation()
 
 
 class OlmReady(Inputs, frozen=True):
@@ -61,6 +63,7 @@ class CatalogReady(Inputs, frozen=True):
 class Prepare(Inputs, frozen=True):
     token = "olm:index:Preparation"
     work: Preparation = Preparation()
+    repairs: tuple[Repair, ...] = ()
 
 
 class Subscribe(Inputs, frozen=True):
@@ -71,6 +74,11 @@ class Subscribe(Inputs, frozen=True):
     starting_csv: str = ""
     on_removal: Removal = Removal()
     required_by: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+    # The value and the revision of each `${secret:NAME}` in the spec.
+    secrets: dict[str, str] = {}
+    secret_revisions: dict[str, str] = {}
+    listed_objects: tuple[str, ...] = ()
     # Whether the Subscription must be written, and why.
     pending: tuple[str, ...] = ()
 
@@ -79,3 +87,5 @@ class RollOut(Inputs, frozen=True):
     token = "olm:index:Rollout"
     # None while the namespace is paused.
     work: Goal | None = None
+    # Of `after` objects, which may need the operator.
+    repairs: tuple[Repair, ...] = ()

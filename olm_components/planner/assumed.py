@@ -12,7 +12,7 @@ from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.observed import ClusterState, NamespaceState, ObservedOlm
 from olm_components.planner.cluster_wide import source_keys
 from olm_components.planner.resolution import SourceKey
-from olm_components.planner.settings import records, spec_for
+from olm_components.planner.settings import records, spec_for, subscribe_inputs
 
 # By namespace and package: the bundle that runs there, and its CSV as far as it is known.
 Running = Mapping[tuple[str, str], tuple[Bundle, Mapping[str, Any]]]
@@ -46,8 +46,9 @@ def _namespace(
         bundle, csv = running[namespace.name, operator.package]
         key = keys[operator.catalog]
         spec = spec_for(operator, key.name, key.namespace)
-        recorded = records(spec, operator.on_removal, operator.required_by)
+        recorded = records(subscribe_inputs(operator, spec, namespace.name, owner))
         meta = _meta(operator.package, namespace.name, owner, list(recorded.items()))
+        meta = msgspec.structs.replace(meta, labels=operator.labels)
         status = api.SubscriptionStatus(installed_csv=bundle.name, current_csv=bundle.name)
         subscriptions.append(api.Subscription(meta, spec, status=status))
         properties = msgspec.json.encode({"properties": bundle.properties}).decode()

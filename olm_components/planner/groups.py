@@ -8,6 +8,8 @@ from olm_components.model.desired import DesiredNamespace
 from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import owner_of
 from olm_components.model.plan import Finding
+from olm_components.model.wording import listed
+from olm_components.planner.settings import OUR_MANAGERS
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,20 @@ class GroupChoice:
     findings: tuple[Finding, ...] = ()
 
 
-def sees_global_catalogs(namespace: DesiredNamespace, state: ClusterState) -> bool:
-    foreign = (each for each in state.namespace(namespace.name).groups if not owner_of(each))
-    annotations = [each.metadata.annotations for each in foreign]
-    annotations += [namespace.group.annotations] if namespace.group else []
-    return all(each.get(EXCLUDE_GLOBAL) != "true" for each in annotations)
+def sees_global_catalogs(namespace: DesiredNamespace, state: ClusterState, owner: str) -> bool:
+    """Somebody else's group is never written, so what counts there is what it says now."""
+    live = state.namespace(namespace.name).groups
+    if foreign := [each for each in live if owner_of(each) != owner]:
+        return foreign[0].metadata.annotations.get(EXCLUDE_GLOBAL) != "true"
+    declared = namespace.group.annotations if namespace.group else {}
+    if EXCLUDE_GLOBAL in declared:
+        return declared[EXCLUDE_GLOBAL] != "true"
+    # On our own group, an annotation that somebody else added outlasts the run.
+    return not any(
+        each.metadata.annotations.get(EXCLUDE_GLOBAL) == "true"
+        and each.metadata.managers("metadata", "annotations", EXCLUDE_GLOBAL) - OUR_MANAGERS
+        for each in live
+    )
 
 
 def choose_group(namespace: DesiredNamespace, state: ClusterState, owner: str) -> GroupChoice:
@@ -47,6 +58,15 @@ def choose_group(namespace: DesiredNamespace, state: ClusterState, owner: str) -
         message = (
             f"OperatorGroup {group.name}, which this stack did not create, is for {was}, not for "
             f"{becomes}. Declare the same, or change or delete that group."
+        )
+        return GroupChoice(group.name, targets, True, (_conflict(message),))
+    held = group.metadata.annotations
+    if lacking := sorted(
+        key for key, value in wanted.annotations.items() if held.get(key) != value
+    ):
+        message = (
+            f"OperatorGroup {group.name}, which this stack did not create and never writes, lacks "
+            f"the declared value of {listed(lacking)}. Annotate that group, or delete it."
         )
         return GroupChoice(group.name, targets, True, (_conflict(message),))
     return GroupChoice(group.name, targets, True)

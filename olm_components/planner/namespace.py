@@ -3,13 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from olm_components.model.api import Subscription
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import finding
 from olm_components.model.desired import Desired, DesiredNamespace, DesiredOperator
 from olm_components.model.observed import ClusterState, NamespaceState
 from olm_components.model.ownership import dependents_of
+from olm_components.model.phases import CsvPhase, UpgradeStrategy
 from olm_components.model.plan import Action, Finding, Hop, Member, OperatorPlan
+from olm_components.model.wording import listed
 from olm_components.model.work import Goal, Target, Uninstall
 from olm_components.planner.groups import GroupChoice, choose_group, empty_selection
 from olm_components.planner.resolution import Choice, Request, Resolver, Source, SourceKey
@@ -115,7 +119,8 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
 
     shared = [*group.findings, *_mixed_approval(namespace, live, staying | gone)]
     shared += empty_selection(namespace, around.state)
-    shared += around.obstacles if journey.steps else ()
+    if journey.steps:
+        shared += [*around.obstacles, *_fail_forward(namespace, live, standings)]
     if not journey.steps and not journey.findings:
         offers = on_offer(start)
         for standing in standings:
@@ -132,6 +137,7 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
         if each.reinstall
     ]
     goal = _goal(namespace.name, live, standings, transitions, journey)
+    goal = replace(goal, block=around.desired.block)
     return NamespaceOutcome(transitions, goal, reinstalls, lingering)
 
 
@@ -184,6 +190,26 @@ def _mixed_approval(
         for each in live.subscriptions
         if each.spec.package not in ours and each.automatic != automatic
     ]
+
+
+def _fail_forward(
+    namespace: DesiredNamespace, live: NamespaceState, standings: Sequence[Standing]
+) -> list[Finding]:
+    """That strategy changes OLM's resolution only once something has failed."""
+    specs = [each.spec for each in (*live.groups, namespace.group) if each]
+    if all(each.upgrade_strategy != UpgradeStrategy.UNSAFE_FAIL_FORWARD for each in specs):
+        return []
+    failed = {each.name for each in live.csvs if each.status.phase == CsvPhase.FAILED}
+    failed |= {
+        name for each in live.subscriptions if live.failed_plan(name := each.status.current_csv)
+    }
+    failed -= {csv.name for each in standings if each.reinstall for csv in each.lineage}
+    message = (
+        f"{listed(sorted(failed))} has failed, and with {UpgradeStrategy.UNSAFE_FAIL_FORWARD} OLM "
+        "goes past a failure by rules that this plan does not predict. Get past it with "
+        "`allowReinstall`, or take that strategy off the OperatorGroup first."
+    )
+    return [finding("fail-forward", message)] if failed else []
 
 
 def _mention_offer(standing: Standing, offers: Mapping[str, str]) -> None:
@@ -247,6 +273,8 @@ def _goal(
             writes.append(f"install {plan.hops[0].version if plan.hops else plan.to}")
         elif plan.hops and standing.operator.automatic:
             writes.append("hold it until the reviewed hops are done")
+        if standing.relisted:
+            writes.append("record its `before` and `after` objects")
         targets.append(
             Target(
                 plan.package,
@@ -258,6 +286,9 @@ def _goal(
                 version=plan.to or "",
                 automatic=standing.operator.automatic,
                 pending=tuple(writes),
+                reinstall=transition.reinstall,
+                accept=standing.operator.accept,
+                versions={hop.csv: hop.version for hop in plan.hops},
             )
         )
         if plan.hops:
@@ -265,6 +296,8 @@ def _goal(
             pending.append(f"{plan.name}: {' -> '.join(filter(None, stops))}")
         elif plan.action is not Action.UNCHANGED:
             pending.append(f"{plan.name}: {plan.action}")
+        elif writes:
+            pending.append(f"{plan.name}: {Action.RECONFIGURE}")
         elif any(each.code == "not-ready" for each in plan.findings):
             pending.append(f"{plan.name}: not ready")
     steps = tuple(

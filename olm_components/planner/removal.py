@@ -23,6 +23,7 @@ def describe_removal(
     shared: set[str],
     namespace_objects: int | None,
     namespace_shared: bool,
+    uncounted: bool = False,
 ) -> Iterator[Finding]:
     """`counts` are the objects of each CRD that it owns; None where there is no cluster to ask.
 
@@ -46,6 +47,9 @@ def describe_removal(
     else:
         why = ": it is still in use" if policy.delete_namespace else ""
         kept.append(f"namespace {namespace} and the `before` and `after` objects{why}")
+    if lost and uncounted:
+        message = "The cluster refused to list what onRemoval deletes, so it cannot be counted."
+        yield finding("checks-skipped", message)
     if lost:
         yield finding("removal-deletes", f"onRemoval deletes {'; '.join(lost)}.")
     yield finding("removal-keeps", "Its Subscription and CSV are deleted. What stays:", kept)

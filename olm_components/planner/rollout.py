@@ -48,6 +48,13 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Prompt:
+    """Touch an approved plan, which OLM drops if the API server fails at the wrong moment."""
+
+    plan: InstallPlan
+
+
+@dataclass(frozen=True)
 class RetryUnpack:
     why: str
     step: tuple[Member, ...]
@@ -68,11 +75,11 @@ class Wait:
     why: str
     # What to do instead, once this has held for `seconds`. OLM's states pass through
     # nearly every failure on their way to success, so no single reading is final.
-    then: Replan | RetryUnpack | Fail | None = None
+    then: Replan | Prompt | RetryUnpack | Fail | None = None
     seconds: float = 0
 
 
-Move = Approve | Replan | Adopt | Record | RetryUnpack | Fail | Done | Wait
+Move = Approve | Replan | Adopt | Record | Prompt | RetryUnpack | Fail | Done | Wait
 Deployments = Sequence[Mapping[str, Any]]
 
 
@@ -89,8 +96,18 @@ def steps_done(goal: Goal, live: NamespaceState) -> int:
 def decide(goal: Goal, live: NamespaceState, deployments: Deployments) -> Move:
     if trouble := group_trouble(live):
         return _doomed(trouble, 30)
-    if running := next((each for each in live.install_plans if each.running), None):
-        return Wait(f"installing {', '.join(sorted(running.csvs))}. {running.cause}".strip(". "))
+    for target in goal.targets:
+        path = _path(goal, target)
+        for csv in live.lineage(target.package, path)[-1:]:
+            if csv.name not in path:
+                return Fail(f"{csv.name} was installed from outside this run; preview again")
+    for running in live.running_plans:
+        why = f"InstallPlan {running.name} is installing {', '.join(sorted(running.csvs))}"
+        # One that somebody else approved, for what was not reviewed, gets no help from us.
+        reviewed = running.csvs <= {name for each in goal.targets for name in _path(goal, each)}
+        return Wait(
+            f"{why}. {running.cause}".strip(". "), Prompt(running) if reviewed else None, 10
+        )
     done = steps_done(goal, live)
     for target in goal.targets:
         if move := _settle(goal, target, live, deployments, last=done == len(goal.steps)):
@@ -119,8 +136,6 @@ def _settle(
     if subscription is None:
         return _doomed(f"the Subscription to {target.package} is gone", 5)
     lineage = live.lineage(target.package, path)
-    if lineage and lineage[-1].name not in path:
-        return Fail(f"{lineage[-1].name} was installed from outside this run; preview again")
     if not (name := path[_position(goal, target, live)]):
         return None
     if (csv := live.csv(name)) is None:
@@ -161,11 +176,13 @@ def _unconfigured(subscription: Subscription, csv: str, deployments: Deployments
 
 def _advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move:
     expected = ", ".join(each.csv for each in step)
-    newest = max(live.install_plans, key=lambda each: each.spec.generation, default=None)
+    # A deleted plan can linger under somebody's finalizer. OLM numbers the next one after it.
+    plans = [each for each in live.install_plans if not each.metadata.deletion_timestamp]
+    newest = max(plans, key=lambda each: each.spec.generation, default=None)
     if newest and newest.failed and newest.csvs == {each.csv for each in step}:
         return Fail(f"InstallPlan {newest.name} failed: {newest.cause}")
-    if newest and not newest.spec.approved:
-        if newest.status.phase != InstallPlanPhase.REQUIRES_APPROVAL:
+    if newest and discardable(newest):
+        if newest.spec.approved or newest.status.phase != InstallPlanPhase.REQUIRES_APPROVAL:
             return Wait(f"OLM is writing {newest.name}", Replan("a plan was left half made"), 30)
         if difference := mismatch(goal, step, newest):
             why = f"expected an InstallPlan for {expected}, but {newest.name} {difference}"
@@ -195,6 +212,11 @@ def _advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move
     # A busy OLM takes this long, and asking again only adds to its queue, which is longest
     # when a new cluster gets all its operators at once.
     return Wait(why, Replan(why), 60 if live.csvs else 180)
+
+
+def discardable(plan: InstallPlan) -> bool:
+    """Whether OLM will never run it as it is, so that deleting it stops nothing."""
+    return not (plan.spec.approved and (plan.written or plan.complete or plan.failed))
 
 
 def mismatch(goal: Goal, step: Sequence[Member], plan: InstallPlan) -> str:
@@ -255,7 +277,8 @@ def wedged(live: NamespaceState) -> list[Subscription]:
 
 
 def _waits_in_vain(live: NamespaceState, subscription: Subscription) -> bool:
-    reference, names = subscription.status.install_plan_ref, {p.name for p in live.install_plans}
+    reference = subscription.status.install_plan_ref
+    names = {each.name for each in live.install_plans if not each.metadata.deletion_timestamp}
     pending = subscription.status.state == SubscriptionState.UPGRADE_PENDING
     return pending and reference is not None and reference.name not in names
 

@@ -7,11 +7,11 @@ from olm_components.model.catalog import Package
 from olm_components.model.codes import finding
 from olm_components.model.desired import DesiredOperator
 from olm_components.model.observed import NamespaceState
-from olm_components.model.ownership import dependents_of, owner_of, removal_of
+from olm_components.model.ownership import OBJECTS, dependents_of, owner_of, recorded, removal_of
 from olm_components.model.plan import Finding
 from olm_components.planner.diagnosis import csv_trouble
 from olm_components.planner.resolution import Installed, Request, SourceKey
-from olm_components.planner.settings import differences
+from olm_components.planner.settings import differences, subscribe_inputs
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Standing:
     # Findings that call for writing its Subscription, and the others.
     changes: list[Finding] = field(default_factory=list)
     remarks: list[Finding] = field(default_factory=list)
+    # The Subscription's list of `before` and `after` objects is out of date.
+    relisted: bool = False
 
     @property
     def request(self) -> Request:
@@ -67,11 +69,14 @@ def stand(
         standing.installed = installed_of(lineage[-1], live, operator.package)
         standing.version = lineage[-1].spec.version
     # A plan that is already approved will finish, whoever approved it.
-    underway = (name for plan in live.install_plans if plan.running for name in plan.csvs)
-    if coming := next((bundles[n] for n in underway if n in bundles and not live.csv(n)), None):
-        standing.installed, standing.version = Installed.from_bundle(coming), coming.version
-        standing.remarks.append(finding("not-ready", f"{coming.name} is being installed."))
-    elif lineage:
+    underway = {name: plan for plan in live.running_plans for name in plan.csvs if name in bundles}
+    for name, plan in underway.items():
+        if not live.csv(name):
+            standing.installed = Installed.from_bundle(bundles[name])
+            standing.version = bundles[name].version
+        message = f"InstallPlan {plan.name} has not finished installing {name}."
+        standing.remarks.append(finding("not-ready", message))
+    if lineage and all(map(live.csv, underway)):
         _health(standing, live)
     _subscription(standing, live, owner)
 
@@ -133,7 +138,10 @@ def _subscription(standing: Standing, live: NamespaceState, owner: str) -> None:
     elif dependents_of(subscription) != operator.required_by:
         needed = ", ".join(operator.required_by) or "no other operator"
         standing.changes.append(finding("config-changed", f"It is now required by {needed}."))
-    standing.changes += differences(subscription, standing.spec)
+    wanted = subscribe_inputs(operator, standing.spec, subscription.metadata.namespace, owner)
+    standing.changes += differences(subscription, wanted)
+    if OBJECTS in subscription.metadata.annotations:
+        standing.relisted = recorded(subscription, OBJECTS) != operator.objects
 
     lost = subscription.status.installed_csv
     if lost and not standing.installed and not standing.reinstall:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from olm_components.model.api import ClusterServiceVersion, Subscription
 from olm_components.model.observed import ClusterState, NamespaceState
 from olm_components.model.phases import ConditionType, CsvReason
-from olm_components.model.plan import Action, OperatorPlan, Plan, Severity
+from olm_components.model.plan import OBJECT_CODES, Action, OperatorPlan, Plan, Severity
 from olm_components.model.status import OperatorStatus, Standing, Status
 from olm_components.planner.diagnosis import (
     FINAL_REASONS,
@@ -37,7 +37,8 @@ def status_of(plan: Plan, state: ClusterState, pods: Mapping[str, Sequence[str]]
             if csv.name not in claimed and (csv.name != "packageserver" or csv_trouble(csv))
         ]
     fine = (Standing.READY, Standing.PAUSED)
-    healthy = not plan.blocked and all(each.state in fine for each in operators if each.managed)
+    settled = not (plan.blocked or plan.writes)
+    healthy = settled and all(each.state in fine for each in operators if each.managed)
     return Status(plan.stack, healthy, tuple(operators), plan.findings)
 
 
@@ -65,11 +66,11 @@ def _declared(
         each.message
         for each in plan.findings
         if each.code not in _UNHEALTHY
-        and (each.severity is Severity.ERROR or each.code in ("drift", "adopted"))
+        and (each.severity is Severity.ERROR or each.code in (*OBJECT_CODES, "adopted"))
     ]
     if "install-plan-failed" in codes:
         fixes = [f"fix the cause, then set `allowReinstall: {plan.to}` on {plan.name}"]
-    elif "not-ready" in codes:
+    elif "not-ready" in codes and not live.running_plans:
         former = [each.spec.version for each in live.lineage(plan.package)[:-1]]
         example = f", such as {former[0]}" if former else ""
         fixes.append(
@@ -132,11 +133,14 @@ def _troubles(
 ) -> Iterator[Trouble]:
     namespace, spec = subscription.metadata.namespace, subscription.spec
     if trouble := group_trouble(live):
-        yield trouble, "leave one OperatorGroup; `pulumi up --refresh` restores the stack's own"
+        yield trouble, "leave one OperatorGroup; `pulumi up` restores the stack's own"
     lineage, named = live.lineage(spec.package), subscription.status
     tried = (*(each.name for each in lineage[-1:]), named.current_csv)
     if failed := next(filter(None, map(live.failed_plan, tried)), None):
         yield f"InstallPlan {failed.name} failed: {failed.cause}", _RETRY
+    for plan in (each for each in live.running_plans if each.csvs.intersection(tried)):
+        cause = f"InstallPlan {plan.name} is approved, and has not finished. {plan.cause}"
+        yield cause.strip(". "), "run `pulumi up`, which prompts OLM if it has dropped the plan"
     if lineage and (trouble := csv_trouble(lineage[-1])):
         yield trouble, _csv_fix(lineage[-1].status.reason)
         yield from ((each, "") for each in pods.get(namespace, ()))

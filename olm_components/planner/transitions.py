@@ -12,6 +12,7 @@ from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.observed import ClusterState, NamespaceState
 from olm_components.model.ownership import dependents_of, owner_of
 from olm_components.model.plan import (
+    OBJECT_CODES,
     Action,
     Finding,
     NamespacePlan,
@@ -25,6 +26,7 @@ from olm_components.planner.bystanders import moved_by_catalogs, paused
 from olm_components.planner.checks.policy import apply_policy
 from olm_components.planner.groups import sees_global_catalogs
 from olm_components.planner.namespace import Surroundings, Transition, plan_namespace
+from olm_components.planner.owners import to_reserve
 from olm_components.planner.pins import dependencies_first
 from olm_components.planner.resolution import Source, SourceKey
 
@@ -42,7 +44,7 @@ class Draft:
 
 def visible_from(namespace: DesiredNamespace, desired: Desired, state: ClusterState) -> set[str]:
     """The namespaces whose catalogs OLM uses here."""
-    sees = sees_global_catalogs(namespace, state)
+    sees = sees_global_catalogs(namespace, state, desired.owner)
     return {namespace.name, *([cluster_wide.global_namespace(desired.olm, state)] if sees else [])}
 
 
@@ -92,6 +94,8 @@ def draft(desired: Desired, state: ClusterState, sources: Sequence[Source]) -> D
 
     early = [each for each in removals if (each.namespace, each.package) not in lingering]
     preparation = Preparation(
+        reserve=to_reserve(desired, state),
+        owner=desired.owner,
         hold=tuple(_to_hold(state, goals, leaving)),
         uninstall=(*early, *reinstalls),
         catalogs=tuple(
@@ -117,10 +121,16 @@ def finish(
         accepted = {(a.code, a.version) for a in each.operator.accept} if each.operator else set()
         found = (*plan.findings, *more.get((plan.namespace, plan.package), ()))
         judged = apply_policy(found, accepted, desired.block, plan.to or plan.from_ or "")
-        action = Action.BLOCKED if _blocks(judged) else plan.action
+        action = plan.action
+        if _blocks(judged):
+            action = Action.BLOCKED
+        elif action is Action.UNCHANGED and any(each.code in OBJECT_CODES for each in judged):
+            action = Action.RECONFIGURE
         operators.append(replace(plan, findings=judged, action=action))
     findings = apply_policy((*drafted.findings, *general), (), desired.block, "")
+    everything = (*findings, *(found for each in operators for found in each.findings))
     return Plan(
+        incomplete=any(each.code == "checks-skipped" for each in everything),
         stack=desired.name,
         against=against,
         blocked=_blocks(findings) or any(each.action is Action.BLOCKED for each in operators),

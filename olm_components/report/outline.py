@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from olm_components.model.codes import BUNDLE_CODES
-from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Severity
+from olm_components.model.plan import OBJECT_CODES, Action, Finding, OperatorPlan, Plan, Severity
 from olm_components.model.wording import count
 
 _COUNTED = {
@@ -21,15 +21,18 @@ _BASELINES = {"cluster": "the cluster", "empty": "an empty cluster"}
 
 
 def title(plan: Plan) -> str:
-    return f"Plan for {plan.stack} against {_BASELINES.get(plan.against, plan.against)}"
+    kind = "Incomplete plan" if plan.incomplete else "Plan"
+    return f"{kind} for {plan.stack} against {_BASELINES.get(plan.against, plan.against)}"
 
 
 def totals(plan: Plan) -> str:
     actions = Counter(operator.action for operator in plan.operators)
     parts = [f"{actions[action]} {words}" for action, words in _COUNTED.items() if actions[action]]
+    if others := sum(each.code in OBJECT_CODES for each in plan.findings):
+        parts.append(count(others, "other change"))
     findings = [*plan.findings, *(each for op in plan.operators for each in op.findings)]
     sentences = [", ".join(parts) or "No operators", tally(findings)]
-    if any(each.code == "checks-skipped" for each in findings):
+    if plan.incomplete:
         sentences.append("Some checks did not run")
     return " ".join(f"{each}." for each in sentences if each)
 

@@ -2,18 +2,42 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from olm_components.model import api
 from olm_components.model.errors import OlmError
-from olm_components.model.kubernetes import plain
+from olm_components.model.kubernetes import ObjectMeta, plain
+from olm_components.model.ownership import MARK_PREFIXES
+from olm_components.stack.credentials import looks_secret
 from olm_components.stack.exported import Found
 from olm_components.stack.schema import LABEL
 
 Entry = dict[str, Any]
 _Key = tuple[str, str]
+
+# The cluster writes these itself, often with a value that fits no other cluster.
+_GENERATED = (
+    "kubernetes.io/metadata.name",
+    "kubectl.kubernetes.io/",
+    "olm.",
+    "operators.coreos.com/",
+    "openshift.io/sa.scc.",
+    "security.openshift.io/MinimallySufficientPodSecurityStandard",
+    *MARK_PREFIXES,
+)
+# They say that a tool manages the object, and may prune it.
+_OF_OTHER_TOOLS = (
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "argocd.argoproj.io/",
+    "helm.sh/",
+    "helm.toolkit.fluxcd.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "meta.helm.sh/",
+)
 
 
 def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, dict[str, str]]:
@@ -45,11 +69,43 @@ def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, 
             "version": version or _version_in(csv),
             "namespace": home,
             "installPlanApproval": "Automatic" if automatic else "",
-            "config": _without_empty(plain(spec.config)),
+            "config": _config(found, name, spec.config),
+            "labels": _own(found, f"Subscription {home}/{each.name}", each.metadata.labels),
         }
         operators[name] = _without_empty(entry)
     sections = {"catalogs": catalogs, "namespaces": _namespaces(found), "operators": operators}
     return _without_empty(sections), {name: csv for name, csv in csvs.items() if csv}
+
+
+def _config(found: Found, operator: str, config: api.SubscriptionConfig | None) -> Entry:
+    """Return the config with a `${secret:NAME}` in the place of each credential."""
+    entry: Entry = plain(config) or {}
+    for variable in entry.get("env", ()):
+        if looks_secret(variable["name"], variable.get("value", "")):
+            name = re.sub(r"[^\w-]", "-", f"{operator}-{variable['name']}", flags=re.ASCII)
+            variable["value"] = f"${{secret:{name}}}"
+            found.notes.append(
+                f"{operator}: {variable['name']} looks like a credential, so its value is left "
+                f"out. Before `pulumi up`, run: pulumi config set --secret {name}"
+            )
+    if "annotations" in entry:
+        entry["annotations"] = _own(found, f"the config of {operator}", entry["annotations"])
+    return entry
+
+
+def _own(found: Found, holder: str, marks: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels or annotations that a person set, rather than the cluster or a tool."""
+    kept = {}
+    for key, value in marks.items():
+        if key.startswith(_GENERATED):
+            continue
+        if key.startswith(_OF_OTHER_TOOLS):
+            found.notes.append(f"{holder}: {key} belongs to another tool, and is left out.")
+        elif looks_secret("", value):
+            found.notes.append(f"{holder}: {key} looks like a credential, and is left out.")
+        else:
+            kept[key] = value
+    return kept
 
 
 def _version_in(csv: str) -> str:
@@ -92,10 +148,13 @@ def _namespaces(found: Found) -> Entry:
         if len(groups) > 1:
             names = " and ".join(each.name for each in groups)
             raise OlmError(f"namespace {home} has OperatorGroups {names}; OLM allows only one")
-        labels = dict(found.labels.get(home, {}))
-        labels.pop("kubernetes.io/metadata.name", None)
-        group = _group(groups[0]) if groups else None
-        entries[home] = _without_empty({"labels": labels, "operatorGroup": group})
+        metadata = found.namespaces.get(home) or ObjectMeta(home)
+        entry = {
+            "labels": _own(found, f"Namespace {home}", metadata.labels),
+            "annotations": _own(found, f"Namespace {home}", metadata.annotations),
+            "operatorGroup": _group(groups[0]) if groups else None,
+        }
+        entries[home] = _without_empty(entry)
     return _without_empty(entries)
 
 

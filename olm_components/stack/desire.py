@@ -1,7 +1,7 @@
 """A declaration and its lock, as the namespaces that should exist."""
 
 import graphlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -14,15 +14,20 @@ from olm_components.model.desired import (
 )
 from olm_components.model.kubernetes import plain
 from olm_components.model.phases import Approval
+from olm_components.model.secrets import secrets_in
 from olm_components.planner.pins import dependencies_first
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Lock, LockedOperator
 from olm_components.stack.schema import NamespaceEntry, OperatorEntry
 
 Pins = Mapping[str, LockedOperator]
+# Gives the revision of each secret that is named.
+SecretRevisions = Callable[[list[str]], dict[str, str]]
 
 
-def desired_operator(name: str, entry: OperatorEntry, locked: LockedOperator) -> DesiredOperator:
+def desired_operator(
+    name: str, entry: OperatorEntry, locked: LockedOperator, revisions: SecretRevisions
+) -> DesiredOperator:
     allowed = entry.allow_reinstall.removeprefix("v")
     return DesiredOperator(
         name=name,
@@ -39,11 +44,15 @@ def desired_operator(name: str, entry: OperatorEntry, locked: LockedOperator) ->
         # As in `version`, build metadata may be left out.
         allow_reinstall=locked.version if allowed == locked.version.partition("+")[0] else allowed,
         on_removal=entry.on_removal,
+        labels=entry.labels,
+        secrets=revisions(secrets_in(entry.config)),
         accept=tuple(Acceptance(a.code, a.version.removeprefix("v")) for a in entry.accept),
     )
 
 
-def desired_namespaces(stack: StackFile, lock: Lock) -> tuple[DesiredNamespace, ...]:
+def desired_namespaces(
+    stack: StackFile, lock: Lock, revisions: SecretRevisions = lambda names: {}
+) -> tuple[DesiredNamespace, ...]:
     """In an order in which each comes after those that it depends on."""
     pins: dict[str, dict[str, LockedOperator]] = {n: {} for n in stack.declaration.namespaces}
     for name, locked in lock.operators.items():
@@ -57,7 +66,7 @@ def desired_namespaces(stack: StackFile, lock: Lock) -> tuple[DesiredNamespace, 
         name = next(n for n in pins[circle[0]] if _entries(stack, pins[circle[0]])[n].depends_on)
         cause = f"namespaces depend on each other in a circle: {' -> '.join(circle)}"
         raise stack.error(("operators", name, "dependsOn"), cause) from None
-    return tuple(_namespace(stack, name, pins[name], after[name]) for name in order)
+    return tuple(_namespace(stack, name, pins[name], after[name], revisions) for name in order)
 
 
 def _entries(stack: StackFile, pins: Pins) -> dict[str, OperatorEntry]:
@@ -82,7 +91,9 @@ def _after(stack: StackFile, lock: Lock, namespace: str, pins: Pins) -> list[str
     return sorted(found)
 
 
-def _namespace(stack: StackFile, name: str, pins: Pins, after: list[str]) -> DesiredNamespace:
+def _namespace(
+    stack: StackFile, name: str, pins: Pins, after: list[str], revisions: SecretRevisions
+) -> DesiredNamespace:
     entry, entries = stack.declaration.namespaces.get(name, NamespaceEntry()), _entries(stack, pins)
     approvals = {entries[each].install_plan_approval: each for each in pins if pins[each].asked}
     if len(approvals) > 1:
@@ -91,11 +102,14 @@ def _namespace(stack: StackFile, name: str, pins: Pins, after: list[str]) -> Des
             f"OLM decides approval per namespace, and {approvals[Approval.MANUAL]} in {name} is "
             "Manual. Give one of them a namespace of its own",
         )
-    by_package = {each.package: desired_operator(n, entries[n], each) for n, each in pins.items()}
+    by_package = {
+        each.package: desired_operator(n, entries[n], each, revisions) for n, each in pins.items()
+    }
     order = dependencies_first({package: each.required_by for package, each in by_package.items()})
     return DesiredNamespace(
         name,
         labels=entry.labels,
+        annotations=entry.annotations,
         group=_group(stack, name, entry, pins),
         paused=entry.paused,
         operators=tuple(by_package[package] for package in order),

@@ -30,7 +30,7 @@ class Found:
     subscriptions: list[api.Subscription] = field(default_factory=list)
     groups: list[api.OperatorGroup] = field(default_factory=list)
     catalogs: list[api.CatalogSource] = field(default_factory=list)
-    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    namespaces: dict[str, ObjectMeta] = field(default_factory=dict)
     # By namespace and package, where a cluster has told: the CSV that runs, and its version.
     installed: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -118,7 +118,7 @@ def _spec[T](node: Node, kind: type[T], *ignored: str) -> T:
 
 def _add(found: Found, node: Node, kind: str, meta: ObjectMeta) -> None:
     if kind == "Namespace":
-        found.labels[meta.name] = meta.labels
+        found.namespaces[meta.name] = meta
     elif kind == "CatalogSource":
         spec = _spec(node, api.CatalogSourceSpec, "icon")
         found.catalogs.append(api.CatalogSource(meta, spec=spec))

@@ -56,6 +56,7 @@ class GroupEntry(OperatorGroupSpec, frozen=True):
 
 class NamespaceEntry(Fields, frozen=True):
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
     operator_group: GroupEntry | None = None
     paused: bool = False
 
@@ -75,6 +76,8 @@ class OperatorEntry(Fields, frozen=True):
     allow_reinstall: str = ""
     on_removal: Removal = Removal()
     accept: tuple[Acceptance, ...] = ()
+    # Of its Subscription.
+    labels: dict[str, str] = {}
 
 
 class Declaration(Fields, frozen=True):
@@ -85,6 +88,8 @@ class Declaration(Fields, frozen=True):
     operators: dict[str, OperatorEntry] = {}
     # Finding codes that block here although they would only warn.
     block: tuple[str, ...] = ()
+    # False where bundle images can never be pulled from the machine that plans.
+    pull_bundles: bool = True
     # Image reference prefixes, and what replaces each.
     mirrors: dict[str, str] = {}
     # The name by which the cluster knows what this stack manages. Default: <project>/<stack>.

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from olm_components.model.codes import CODES
 from olm_components.model.errors import InputError, did_you_mean
+from olm_components.model.kubernetes import plain
+from olm_components.model.secrets import SECRET
 from olm_components.model.versions import Range
 from olm_components.planner.pins import exact_version
 from olm_components.stack.schema import CatalogEntry, Declaration, OlmEntry, OperatorEntry
@@ -72,6 +76,8 @@ def validate_operator(where: Where, entry: OperatorEntry, error: Complain) -> No
                 f"{entry.version!r} is neither a version such as 1.2.3 "
                 "nor a range such as 1.2.x or '>=1.2.0 <2.0.0'",
             ) from None
+    if entry.config and SECRET.search(str(plain(replace(entry.config, env=())))):
+        raise error((*where, "config"), "${secret:...} works only in the values of config.env")
     if entry.allow_reinstall:
         _exact((*where, "allowReinstall"), entry.allow_reinstall, error)
     if entry.on_removal.delete_crds and not entry.on_removal.delete_custom_resources:

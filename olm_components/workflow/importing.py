@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import owner_of
 from olm_components.stack.exported import Found
@@ -32,7 +35,10 @@ def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Fo
             for csv in live.lineage(each.spec.package)[-1:]:
                 found.installed[name, each.spec.package] = csv.name, csv.spec.version
         found.subscriptions += ours
-        found.groups += live.groups if ours else ()
+        if ours:
+            found.groups += live.groups
+            metadata = state.objects.get(f"Namespace/{name}", {}).get("metadata", {"name": name})
+            found.namespaces[name] = msgspec.convert(metadata, ObjectMeta)
     used = {(each.spec.source_namespace, each.spec.source) for each in found.subscriptions}
     found.catalogs = [
         each

@@ -7,12 +7,12 @@ from typing import Any
 from olm_components.catalog.reader import Reader
 from olm_components.files.documents import load_documents
 from olm_components.model.errors import InputError
+from olm_components.planner.objects import SECRET_FIELDS
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.schema import OlmEntry
 
 Manifest = dict[str, Any]
 
-SECRET_FIELDS = ("data", "stringData")
 _RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
 
 

@@ -1,18 +1,24 @@
-"""A stack's `before` and `after` objects, each in its namespace."""
+"""Every Kubernetes object that a stack declares beside its Subscriptions and OLM itself."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from olm_components.model.desired import Desired
+from msgspec.structs import replace
+
+from olm_components.model.catalog import Bundle
+from olm_components.model.desired import Desired, DesiredObject
 from olm_components.model.errors import OlmError
-from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.kubernetes import ObjectReference, plain
+from olm_components.model.observed import ClusterState
+from olm_components.model.secrets import secret_names
+from olm_components.planner.groups import choose_group
+from olm_components.planner.objects import catalog_manifest, group_manifest, namespace_manifest
+from olm_components.planner.transitions import with_release_groups
+from olm_components.workflow.catalogs import config_map_of
 from olm_components.workflow.manifests import Manifest
 from olm_components.workflow.project import LockedStack
-
-# In a Secret's stringData: a value from Pulumi's encrypted config.
-SECRET = re.compile(r"\$\{secret:([\w.-]+)\}")
+from olm_components.workflow.review import bundle_contents
+from olm_components.workflow.serving import OPM_IMAGE
 
 _CLUSTER_SCOPED = frozenset(
     """
@@ -32,71 +38,150 @@ _CLUSTER_SCOPED = frozenset(
 )
 
 
-# Manifests by their identity.
-Listed = dict[str, Manifest]
+def desired_objects(
+    locked: LockedStack, desired: Desired, state: ClusterState
+) -> list[DesiredObject]:
+    """Return the objects, each in its namespace. One that several entries list comes for each."""
+    return [
+        *_homes(desired, with_release_groups(desired.olm, state)),
+        *_catalogs(locked, desired),
+        *_Listed(locked, state.live).objects(desired),
+    ]
 
 
-def listed_objects(
-    locked: LockedStack, desired: Desired, live: bool
-) -> defaultdict[tuple[str, str, str], Listed]:
-    """By where the stack file lists them, such as ("operators", name, "after")."""
-    objects, declaration = _Objects(locked, live), locked.stack.declaration
-    found: defaultdict[tuple[str, str, str], Listed] = defaultdict(dict)
-    for name, catalog in declaration.catalogs.items():
-        where = ("catalogs", name, "before")
-        found[where] = dict(objects.of(where, catalog.before, desired.catalogs[name].namespace))
-    for name, operator in declaration.operators.items():
-        for when, files in (("before", operator.before), ("after", operator.after)):
-            where = ("operators", name, when)
-            found[where] = dict(objects.of(where, files, locked.lock.operators[name].namespace))
-    return found
+def with_objects(desired: Desired, objects: Sequence[DesiredObject]) -> Desired:
+    """Return the declaration with each operator's `before` and `after` objects named."""
+    listed: dict[str, set[str]] = {}
+    for each in objects:
+        listed.setdefault(each.operator, set()).add(each.identity)
+    namespaces = (
+        replace(
+            namespace,
+            operators=tuple(
+                replace(operator, objects=tuple(sorted(listed.get(operator.name, ()))))
+                for operator in namespace.operators
+            ),
+        )
+        for namespace in desired.namespaces
+    )
+    return replace(desired, namespaces=tuple(namespaces))
 
 
-class _Objects:
+def group_and_kind(manifest: Manifest) -> tuple[str, str]:
+    return manifest["apiVersion"].rpartition("/")[0], manifest["kind"]
+
+
+def provides(bundle: Bundle, manifest: Manifest) -> bool:
+    """Whether the catalog says that the bundle has the manifest's kind, in any version."""
+    apis = (each.value for each in bundle.properties if each.type == "olm.gvk")
+    return group_and_kind(manifest) in ((api.get("group"), api.get("kind")) for api in apis)
+
+
+def crd_for(manifest: Manifest, among: Sequence[Manifest]) -> Manifest | None:
+    for each in among:
+        match each:
+            case {
+                "kind": "CustomResourceDefinition",
+                "spec": {"group": group, "names": {"kind": kind}},
+            }:
+                if (group, kind) == group_and_kind(manifest):
+                    return each
+    return None
+
+
+def _homes(desired: Desired, state: ClusterState) -> Iterator[DesiredObject]:
+    for namespace in desired.namespaces:
+        manifest = namespace_manifest(namespace.name, namespace.labels, namespace.annotations)
+        yield DesiredObject("namespace", manifest)
+        choice = choose_group(namespace, state, desired.owner)
+        # Somebody else's group is not written to at all.
+        if namespace.group and not choice.foreign:
+            yield DesiredObject(
+                "group", group_manifest(choice.name, namespace.name, namespace.group)
+            )
+
+
+def _catalogs(locked: LockedStack, desired: Desired) -> Iterator[DesiredObject]:
+    for name, catalog in desired.catalogs.items():
+        entry, serving = locked.stack.declaration.catalogs[name], []
+        if entry.locked:
+            serving = locked.served[name].manifests(
+                catalog.namespace, locked.mirrored(OPM_IMAGE), entry
+            )
+        elif entry.config_map:
+            serving = [_in_namespace(config_map_of(locked.stack, name), catalog.namespace)]
+        yield from (DesiredObject("server", each, catalog=name) for each in serving)
+        if catalog.spec:
+            manifest = catalog_manifest(catalog.name, catalog.namespace, plain(catalog.spec))
+            yield DesiredObject("catalog", manifest, catalog=name)
+
+
+def _in_namespace(manifest: Manifest, namespace: str) -> Manifest:
+    return manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
+
+
+class _Listed:
+    """Reads the `before` and `after` files."""
+
     def __init__(self, locked: LockedStack, live: bool) -> None:
         self._locked, self._live = locked, live
         self._seen: dict[str, Manifest] = {}
 
-    def of(
+    def objects(self, desired: Desired) -> Iterator[DesiredObject]:
+        declaration = self._locked.stack.declaration
+        for name, catalog in declaration.catalogs.items():
+            home = desired.catalogs[name].namespace
+            for manifest in self._read(("catalogs", name, "before"), catalog.before, home):
+                yield DesiredObject(
+                    "before", manifest, catalog=name, secrets=self._secrets(manifest)
+                )
+        for name, operator in declaration.operators.items():
+            home = self._locked.lock.operators[name].namespace
+            for role in ("before", "after"):
+                for manifest in self._read(
+                    ("operators", name, role), getattr(operator, role), home
+                ):
+                    yield DesiredObject(
+                        role, manifest, operator=name, secrets=self._secrets(manifest)
+                    )
+
+    def _secrets(self, manifest: Manifest) -> dict[str, str]:
+        texts = manifest.get("stringData") if manifest["kind"] == "Secret" else None
+        return self._locked.secret_revisions(secret_names((texts or {}).values()))
+
+    def _read(
         self, where: tuple[str, ...], files: tuple[str, ...], namespace: str
-    ) -> Iterator[tuple[str, Manifest]]:
-        """Each object's identity and manifest. One that names no namespace gets `namespace`."""
+    ) -> Iterator[Manifest]:
+        """An object that names no namespace gets `namespace`."""
         for index, location in enumerate(files):
-            for each in self._locked.manifests(location):
-                if not each["metadata"].get("namespace") and self._namespaced(each):
-                    each = each | {"metadata": each["metadata"] | {"namespace": namespace}}
-                identity = str(ObjectReference.to(each))
-                if self._seen.setdefault(identity, each) != each:
+            for manifest in self._locked.manifests(location):
+                if not manifest["metadata"].get("namespace") and self._namespaced(manifest):
+                    manifest = _in_namespace(manifest, namespace)
+                identity = str(ObjectReference.to(manifest))
+                if self._seen.setdefault(identity, manifest) != manifest:
                     cause = f"{identity} is declared twice, with different contents"
                     raise self._locked.stack.error((*where, index), cause)
-                yield identity, each
+                yield manifest
 
     def _namespaced(self, manifest: Manifest) -> bool:
-        api_version, kind = manifest["apiVersion"], manifest["kind"]
-        group = api_version.rpartition("/")[0]
+        group, kind = group_and_kind(manifest)
         name = f"{kind}.{group}" if group else kind
         if "." not in group or name in _CLUSTER_SCOPED:
             return name not in _CLUSTER_SCOPED
-        if self._live and (served := self._locked.access.client.discover(api_version, kind)):
+        client = self._locked.access.client if self._live else None
+        if client and (served := client.discover(manifest["apiVersion"], kind)):
             return served.namespaced
-        scopes = (
-            each["spec"]["scope"]
-            for each in (*self._seen.values(), *self._bundled)
-            if each["kind"] == "CustomResourceDefinition"
-            and (each["spec"]["group"], each["spec"]["names"]["kind"]) == (group, kind)
-        )
-        return next(scopes, "Namespaced") == "Namespaced"
+        crd = crd_for(manifest, [*self._seen.values(), *self._bundled(manifest)])
+        return not crd or crd["spec"].get("scope") != "Cluster"
 
-    @cached_property
-    def _bundled(self) -> list[Manifest]:
-        found: list[Manifest] = []
-        for each in self._locked.lock.operators.values():
-            opened = self._locked.opened[each.catalog]
-            try:
-                found += opened.contents(
-                    opened.catalog.packages[each.package].bundles[each.csv]
-                ).objects
-            except OlmError:
-                # The plan has already said that this bundle cannot be read.
-                continue
-        return found
+    def _bundled(self, manifest: Manifest) -> Iterator[Manifest]:
+        for pin in self._locked.lock.operators.values():
+            opened = self._locked.opened[pin.catalog]
+            package = opened.catalog.packages.get(pin.package)
+            bundle = package.bundles.get(pin.csv) if package else None
+            if bundle and provides(bundle, manifest):
+                # The plan says so itself if the bundle cannot be read.
+                with suppress(OlmError):
+                    yield from bundle_contents(
+                        opened, bundle, self._locked.stack.declaration.pull_bundles
+                    ).objects

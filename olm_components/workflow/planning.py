@@ -1,5 +1,6 @@
 """The one way to a Plan, for `olmctl plan`, `pulumi preview` and `pulumi up` alike."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,20 +9,24 @@ from msgspec.structs import replace
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.codes import finding
-from olm_components.model.desired import Desired
+from olm_components.model.desired import Desired, DesiredObject
 from olm_components.model.errors import OlmError
 from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import Removal, removal_of
-from olm_components.model.plan import Finding, Plan
-from olm_components.model.work import Uninstall, Work
+from olm_components.model.plan import Finding, Plan, Severity
+from olm_components.model.wording import count, listed
+from olm_components.model.work import Repair, Uninstall, Work
 from olm_components.planner.cluster_wide import key_of, leaving_catalogs, source_keys
+from olm_components.planner.csv_drift import csv_drift, was_edited
 from olm_components.planner.namespace import Transition
 from olm_components.planner.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.resolution import Source
 from olm_components.planner.transitions import Draft, draft, finish, visible_from
 from olm_components.workflow.access import Access
+from olm_components.workflow.object_review import ObjectReview, ObjectReviewer
+from olm_components.workflow.objects import desired_objects, with_objects
 from olm_components.workflow.project import LockedStack
-from olm_components.workflow.review import Route, review
+from olm_components.workflow.review import Route, bundle_contents, review
 
 Key = tuple[str, str]
 _REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
@@ -36,6 +41,7 @@ class Baseline:
     state: ClusterState = field(default_factory=ClusterState)
     # For an assumed state: where the installed bundles came from, by namespace and package.
     catalogs: Mapping[Key, OpenCatalog] = field(default_factory=dict)
+    objects: Sequence[DesiredObject] = ()
 
     @classmethod
     def live(cls, access: Access) -> Baseline:
@@ -57,6 +63,12 @@ class Planned:
     plan: Plan
     work: Work
     desired: Desired
+    objects: Sequence[DesiredObject]
+    review: ObjectReview
+    # Of CSVs that were edited by hand.
+    repairs: Sequence[Repair]
+    # Every operator that goes, whether before the rollouts or after them.
+    removals: Sequence[Uninstall]
 
 
 def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None = None) -> Planned:
@@ -68,7 +80,8 @@ def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None 
             f"has UID {state.uid}",
         )
     desired = locked.desired(state)
-    found: list[Finding] = []
+    objects = desired_objects(locked, desired, state)
+    desired = with_objects(desired, objects)
     opened, contents = dict(locked.opened), dict(locked.contents)
     live = {key_of(each) for each in state.catalogs if state.live and not each.broken}
     for name, key in source_keys(desired).items():
@@ -77,11 +90,12 @@ def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None 
         if snapshot and not entry.locked and key in live and same:
             # OLM resolves against what is served now, whatever the lock says.
             opened[name] = locked.access.served_catalog(key.name, key.namespace)
-            found += _moved(name, contents[name], opened[name].catalog)
             contents[name] = opened[name].catalog
-    planned = evaluate(desired, baseline, opened, contents, locked.access, upgrade, found)
+    planned = evaluate(
+        desired, baseline, opened, contents, locked.access, upgrade, objects, locked.contents
+    )
     plan = replace(planned.plan, cluster_uid=state.uid, inputs=locked.fingerprint())
-    return Planned(plan, planned.work, desired)
+    return dataclasses.replace(planned, plan=plan)
 
 
 def evaluate(
@@ -91,44 +105,122 @@ def evaluate(
     contents: Mapping[str, Catalog],
     access: Access,
     upgrade: Upgrade | None = None,
-    found: Sequence[Finding] = (),
+    objects: Sequence[DesiredObject] | None = None,
+    as_locked: Mapping[str, Catalog] = {},
 ) -> Planned:
-    """`contents` is what the cluster will serve of each `opened` catalog."""
-    state, upgrade = baseline.state, upgrade or Upgrade()
-    priorities = {key_of(each): each.spec.priority for each in state.catalogs}
-    sources = [
-        Source(key, contents[name], spec.priority if spec else priorities.get(key, 0))
-        for name, key in source_keys(desired).items()
-        for spec in [desired.catalogs[name].spec]
-    ]
-    drafted = draft(desired, state, sources)
-    others, unread = _other_catalogs(desired, state, drafted, contents, access)
-    if others:
-        drafted = draft(desired, state, [*sources, *others])
+    """`contents` is what the cluster will serve of each `opened` catalog.
 
-    routes = [route for each in drafted.transitions if (route := _route(each, baseline, opened))]
+    `as_locked` is what the lock says of them, and so what was reviewed.
+    """
+    state, upgrade = baseline.state, upgrade or Upgrade()
+    drafted = draft(desired, state, _sources(desired, state, contents))
+    others, unread_catalogs = _other_catalogs(desired, state, drafted, contents, access)
+    if others:
+        drafted = draft(desired, state, [*_sources(desired, state, contents), *others])
+    general: list[Finding] = []
+    if moved := {n: each for n, each in as_locked.items() if any(_moves(each, contents[n]))}:
+        reviewed = draft(desired, state, [*_sources(desired, state, as_locked), *others])
+        general += _moved(moved, contents, reviewed, drafted)
+
+    unread_csvs: set[str] = set()
+    routes = [
+        route
+        for each in drafted.transitions
+        if (route := _route(each, baseline, opened, desired.pull_bundles, unread_csvs))
+    ]
     gone = [
         (each.namespace, csv) for each in drafted.work.preparation.uninstall for csv in each.csvs
     ]
     client = access.client if state.live else None
-    reviewed = review(routes, client, upgrade.kubernetes, upgrade.openshift, gone)
-    more = {(each.namespace, each.package.name): reviewed[each.operator] for each in routes}
-    for route in (each for each in routes if each.hops):
-        faults = (p for each in opened.values() for p in each.catalog.tolerated)
-        more[route.namespace, route.package.name] += tuple(
-            finding("catalog-unread", f"{each.where}: {each.message}")
-            for each in faults
-            if each.package == route.package.name
+    unread = (
+        (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
+    )
+    found = review(routes, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
+    compared = ObjectReview()
+    if objects is not None:
+        reviewer = ObjectReviewer(desired, state, baseline.objects, routes, client, unread)
+        compared = reviewer.review(objects)
+    general += compared.findings.get("", ())
+
+    more: dict[Key, list[Finding]] = {}
+    repairs: list[Repair] = []
+    for route in routes:
+        own = more[route.namespace, route.package.name] = list(found[route.operator])
+        own += compared.findings.get(route.operator, ())
+        if route.hops:
+            own += (*unread_catalogs, *_tolerated(opened, route.package.name))
+        for each in _hand_edits(route, state, unread):
+            (repairs if isinstance(each, Repair) else own).append(each)  # type: ignore[arg-type]
+    for removal in drafted.removals:
+        more[removal.namespace, removal.package] = list(_removal(removal, drafted, state, access))
+    if unread_csvs and not desired.pull_bundles:
+        message = (
+            f"{count(len(unread_csvs), 'bundle')} went unread, as the stack says `pullBundles: "
+            "false`. The blocking checks of each hop run on the cluster before it is approved."
         )
-    for each in drafted.removals:
-        more[each.namespace, each.package] = tuple(_removal(each, drafted, state, access))
-    plan = finish(drafted, desired, baseline.name, [*found, *unread], more)
-    return Planned(plan, drafted.work, desired)
+        general.append(
+            finding("checks-skipped", message, sorted(unread_csvs), severity=Severity.WARNING)
+        )
+
+    plan = finish(drafted, desired, baseline.name, general, more)
+    goals = {
+        name: replace(
+            goal, unread=tuple(m.csv for step in goal.steps for m in step if m.csv in unread_csvs)
+        )
+        for name, goal in drafted.work.goals.items()
+    }
+    return Planned(
+        plan,
+        replace(drafted.work, goals=goals),
+        desired,
+        objects or (),
+        compared,
+        repairs,
+        drafted.removals,
+    )
 
 
-def _moved(name: str, locked: Catalog, live: Catalog) -> Iterator[Finding]:
-    details = []
-    for package in locked.packages.values():
+def _sources(
+    desired: Desired, state: ClusterState, contents: Mapping[str, Catalog]
+) -> list[Source]:
+    priorities = {key_of(each): each.spec.priority for each in state.catalogs}
+    return [
+        Source(key, contents[name], spec.priority if spec else priorities.get(key, 0))
+        for name, key in source_keys(desired).items()
+        for spec in [desired.catalogs[name].spec]
+    ]
+
+
+def _tolerated(opened: Mapping[str, OpenCatalog], package: str) -> Iterator[Finding]:
+    for problem in (each for catalog in opened.values() for each in catalog.catalog.tolerated):
+        if problem.package == package:
+            message = f"{problem.where}: {problem.message}"
+            yield finding("catalog-unread", message, severity=Severity.WARNING)
+
+
+def _hand_edits(
+    route: Route, state: ClusterState, unread: Severity | None
+) -> Iterator[Finding | Repair]:
+    live = route.start_csv
+    csv = state.namespace(route.namespace).csv(live["metadata"]["name"]) if live else None
+    if not (live and csv and was_edited(csv)) or route.reinstall:
+        return
+    if route.start is None:
+        message = (
+            f"{csv.name} was edited on the cluster, and no catalog has it to put it back from."
+        )
+        yield finding("checks-skipped", message, severity=Severity.WARNING)
+        return
+    try:
+        yield from csv_drift(csv, live, route.contents(route.start)) or ()
+    except OlmError as error:
+        message = f"{csv.name} was edited on the cluster, and its bundle could not be read."
+        yield finding("checks-skipped", message, [str(error)], severity=unread or Severity.WARNING)
+
+
+def _moves(locked: Catalog, live: Catalog) -> Iterator[str]:
+    """Yield a line for each locked channel whose entries the live catalog gives otherwise."""
+    for package in locked.packages.values() if locked is not live else ():
         now = live.packages.get(package.name)
         for channel in package.channels.values():
             there = now.channels.get(channel.name) if now else None
@@ -137,10 +229,30 @@ def _moved(name: str, locked: Catalog, live: Catalog) -> Iterator[Finding]:
                 {(e, now.bundles[e.name].image) for e in there.entries} if now and there else set()
             )
             if names := sorted({entry.name for entry, _ in old ^ new}):
-                details.append(f"{package.name}, channel {channel.name}: {', '.join(names)}")
-    if details:
-        message = f"Catalog {name} has moved away from the lock. This plan uses what it serves now."
-        yield finding("catalog-moved", message, details)
+                yield f"{package.name}, channel {channel.name}: {', '.join(names)}"
+
+
+def _moved(
+    moved: Mapping[str, Catalog], contents: Mapping[str, Catalog], reviewed: Draft, now: Draft
+) -> Iterator[Finding]:
+    """A catalog that has moved blocks only if a pinned operator would take other hops for it."""
+    differing = [
+        name
+        for name, goal in now.work.goals.items()
+        if goal.steps and goal.steps != reviewed.work.goals[name].steps
+        if not any(each.automatic for each in goal.targets)
+    ]
+    for name, locked in moved.items():
+        message, severity = f"Catalog {name} has moved away from the lock", Severity.WARNING
+        if differing:
+            severity = Severity.ERROR
+            message += (
+                f", and the hops in {listed(differing)} are no longer those that the lock gives. "
+                "Run `olmctl lock --update`, and review the new plan."
+            )
+        else:
+            message += ". This plan uses what it serves now."
+        yield finding("catalog-moved", message, _moves(locked, contents[name]), severity=severity)
 
 
 def _other_catalogs(
@@ -176,7 +288,14 @@ def _other_catalogs(
     return sources, unread
 
 
-def _route(each: Transition, baseline: Baseline, opened: Mapping[str, OpenCatalog]) -> Route | None:
+def _route(
+    each: Transition,
+    baseline: Baseline,
+    opened: Mapping[str, OpenCatalog],
+    pull: bool,
+    unread: set[str],
+) -> Route | None:
+    """`unread` gains the name of each bundle that is asked for and cannot be read."""
     if each.operator is None:
         return None
     plan, catalog = each.plan, opened[each.operator.catalog]
@@ -186,7 +305,11 @@ def _route(each: Transition, baseline: Baseline, opened: Mapping[str, OpenCatalo
     start = former.catalog.packages[plan.package].bundles.get(each.start_csv)
 
     def contents(bundle: Bundle) -> BundleContents:
-        return (former if bundle is start else catalog).contents(bundle)
+        try:
+            return bundle_contents(former if bundle is start else catalog, bundle, pull)
+        except OlmError:
+            unread.add(bundle.name)
+            raise
 
     def summary(bundle: Bundle) -> BundleContents | None:
         return (former if bundle is start else catalog).summary(bundle)
@@ -232,4 +355,8 @@ def _removal(
         objects = count_objects(access.client, name) if policy.delete_namespace else None
     shared = crds_in_use(csv for _, csv in staying)
     occupied = operator.namespace_needed or any(namespace == name for namespace, _ in staying)
-    return describe_removal(policy, name, counts, shared, objects, occupied)
+    uncounted = state.live and (
+        (policy.delete_custom_resources and None in counts.values())
+        or (policy.delete_namespace and not occupied and objects is None)
+    )
+    return describe_removal(policy, name, counts, shared, objects, occupied, uncounted)

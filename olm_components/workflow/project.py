@@ -16,16 +16,17 @@ from olm_components.model.observed import ClusterState
 from olm_components.model.phases import SourceType
 from olm_components.planner import release
 from olm_components.planner.cluster_wide import global_namespace
+from olm_components.planner.objects import without_secret_values
 from olm_components.planner.trim import trim
 from olm_components.stack.desire import desired_namespaces
 from olm_components.stack.load import StackFile, project_name
 from olm_components.stack.lock import Lock
 from olm_components.stack.schema import OlmEntry
+from olm_components.stack.secrets import secret_revisions
 from olm_components.workflow.access import Access
 from olm_components.workflow.catalogs import config_map_of
 from olm_components.workflow.locking import Opened, make_lock
 from olm_components.workflow.manifests import (
-    SECRET_FIELDS,
     Manifest,
     locations,
     read_location,
@@ -88,9 +89,7 @@ class LockedStack:
         A Secret's values are left out: a digest of a weak password gives it away.
         """
         manifests = [
-            each | {key: sorted(each[key] or ()) for key in SECRET_FIELDS if key in each}
-            if each["kind"] == "Secret"
-            else each
+            without_secret_values(each)
             for where, location in locations(self.stack)
             if where != ("olm",)
             for each in self.manifests(location)
@@ -116,7 +115,14 @@ class LockedStack:
 
     @cached_property
     def namespaces(self) -> tuple[DesiredNamespace, ...]:
-        return desired_namespaces(self.stack, self.lock)
+        return desired_namespaces(self.stack, self.lock, self.secret_revisions)
+
+    def secret_revisions(self, names: Collection[str]) -> dict[str, str]:
+        return {name: self._secret_revisions.get(name, "") for name in names}
+
+    @cached_property
+    def _secret_revisions(self) -> dict[str, str]:
+        return secret_revisions(self.stack.file)
 
     @cached_property
     def contents(self) -> dict[str, Catalog]:
@@ -148,6 +154,7 @@ class LockedStack:
             catalogs={name: catalog(name) for name in declaration.catalogs},
             namespaces=self.namespaces,
             block=declaration.block,
+            pull_bundles=declaration.pull_bundles,
         )
 
     def _catalog(self, name: str, default: str) -> DesiredCatalog:

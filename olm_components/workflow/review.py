@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Package
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
-from olm_components.model.plan import Finding
+from olm_components.model.plan import Finding, Severity
 from olm_components.planner.checks import requirements
 from olm_components.planner.checks.cluster_upgrade import cluster_upgrade_findings
 from olm_components.planner.checks.crds import bundled_crds
@@ -49,21 +50,30 @@ class Route:
     reinstall: bool = False
 
 
+def bundle_contents(catalog: OpenCatalog, bundle: Bundle, pull: bool) -> BundleContents:
+    """Return all of a bundle's manifests. Raises OlmError if that takes a forbidden pull."""
+    if not pull and not ((held := catalog.summary(bundle)) and held.complete):
+        raise OlmError("the stack says `pullBundles: false`")
+    return catalog.contents(bundle)
+
+
 def review(
     routes: Sequence[Route],
     client: Client | None,
     kube_version: str | None = None,
     openshift_version: str | None = None,
     leaving: Collection[tuple[str, str]] = (),
+    unread: Severity | None = Severity.ERROR,
 ) -> dict[str, tuple[Finding, ...]]:
     """The findings of each operator, in an order that depends on nothing but the input.
 
     The versions are those that the cluster is to reach; without a client, the hops are checked
     against them too. `leaving` has the namespace and name of each CSV that is removed first.
+    `unread` is how grave a bundle is that cannot be read; with None, the caller reports that.
     """
     target = platform(kube_version, openshift_version)
     with ThreadPoolExecutor(_READERS) as pool:
-        starts = pool.map(_start, routes)
+        starts = pool.map(partial(_start, judged=target is not None), routes)
         hops = [pool.map(partial(_stop, route), route.hops) for route in routes]
         paths = [_Path(*each) for each in zip(routes, starts, map(tuple, hops), strict=True)]
     facts = _facts(client, paths, leaving) if client else None
@@ -73,9 +83,13 @@ def review(
     found = {}
     for path in paths:
         route = path.route
-        site = Site(route.namespace, route.target_namespaces, facts, current or target, coming)
+        site = Site(
+            route.namespace, route.target_namespaces, facts, current or target, coming, unread
+        )
         moving = path_findings(path.start, path.hops, site) if path.hops else ()
-        standing = guarded("Requirements", partial(_standing, path, facts, claims, current, target))
+        standing = guarded(
+            "Requirements", partial(_standing, path, facts, claims, current, target, unread)
+        )
         found[route.operator] = (*moving, *standing)
     return found
 
@@ -134,9 +148,10 @@ def _stop(route: Route, bundle: Bundle) -> Stop:
         return Stop(bundle.version, _summary(route, bundle), str(error))
 
 
-def _start(route: Route) -> Stop | None:
-    """An operator that stays costs no pull."""
-    stop = _stop(route, route.start) if route.start and route.hops else None
+def _start(route: Route, judged: bool) -> Stop | None:
+    """An operator that stays costs no pull, unless it is `judged` and nothing else describes it."""
+    undescribed = judged and route.start and not (route.start_csv or _summary(route, route.start))
+    stop = _stop(route, route.start) if route.start and (route.hops or undescribed) else None
     if route.start_csv and not (stop and stop.whole):
         version = (route.start_csv.get("spec") or {}).get("version", "")
         return Stop(version, BundleContents(route.start_csv))
@@ -192,6 +207,7 @@ def _standing(
     claims: Sequence[Claim],
     current: Platform | None,
     target: Platform | None,
+    unread: Severity | None,
 ) -> Iterator[Finding]:
     """What concerns the operator rather than one of its hops."""
     route = path.route
@@ -214,6 +230,7 @@ def _standing(
             partial(_summary, route),
             current,
             target,
+            unread,
         )
     if facts and facts.unread:
         crds, native = _needs(path)
@@ -224,9 +241,9 @@ def _standing(
             "OperatorGroup",
             "ClusterVersion",
         }
-        if unread := sorted(why for key, why in facts.unread.items() if key in keys):
+        if refused := sorted(why for key, why in facts.unread.items() if key in keys):
             message = "The cluster did not answer every question, so some checks did not run."
-            yield finding("checks-skipped", message, unread)
+            yield finding("checks-skipped", message, refused)
 
 
 def _resting(route: Route) -> Bundle | None:

@@ -5,16 +5,18 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from olm_components.model.errors import OlmError
+from olm_components.model.desired import DesiredObject
+from olm_components.model.errors import InputError, OlmError
 from olm_components.model.observed import ClusterState
 from olm_components.planner.assumed import as_if_applied
 from olm_components.planner.cluster_wide import source_keys
 from olm_components.planner.resolution import Source
 from olm_components.planner.transitions import draft
 from olm_components.stack.load import StackFile, load_stack
+from olm_components.workflow.objects import desired_objects, with_objects
 from olm_components.workflow.planning import Baseline
 from olm_components.workflow.project import LockedStack
 
@@ -74,4 +76,9 @@ def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
             bundle = opened.catalog.packages[operator.package].bundles[ends[key]]
             summary = opened.summary(bundle)
             running[key], catalogs[key] = (bundle, summary.csv if summary else {}), opened
-    return Baseline(name, as_if_applied(desired, running, owner), catalogs)
+    objects: list[DesiredObject] = []
+    # A change that mends a broken manifest must not be stopped by the broken one.
+    with suppress(InputError):
+        objects = desired_objects(locked, desired, empty)
+    state = as_if_applied(with_objects(desired, objects), running, owner)
+    return Baseline(name, state, catalogs, objects)

@@ -1,5 +1,7 @@
 """A reviewed plan on disk, and whether a fresh one would still do the same."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -16,14 +18,39 @@ def save_plan(file: Path, plan: Plan) -> None:
     write_whole(file, msgspec.json.format(msgspec.json.encode(plan)) + b"\n")
 
 
-def hold_to(file: Path, fresh: Plan) -> None:
+def hold_to(file: Path, fresh: Plan, whole: bool = True) -> None:
+    """Raise OlmError unless the saved plan covers the fresh one, which may be only a part."""
     try:
         saved = msgspec.json.decode(file.read_bytes(), type=Plan)
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(file, None, f"not a saved plan: {error}") from None
-    if reasons := differences(saved, fresh):
+    if reasons := differences(saved, fresh) if whole else _uncovered(saved, fresh):
         lines = [f"the saved plan {file} no longer says what would happen:", *reasons]
         raise OlmError("\n  ".join(lines) + "\nNothing was changed. Plan and review again.")
+
+
+def hold_to_saved(fresh: Plan, whole: bool = True) -> None:
+    """Do so for the plan that the environment names, if it names one."""
+    if file := os.environ.get(VARIABLE):
+        hold_to(Path(file), fresh, whole)
+
+
+def _uncovered(saved: Plan, part: Plan) -> list[str]:
+    """A component outside the stack file may change only what the saved plan says will change."""
+    if not part.writes:
+        return []
+    if saved.cluster_uid != part.cluster_uid:
+        return ["it was not made against this cluster"]
+    reviewed = {(each.namespace, each.package): each for each in saved.operators}
+    reasons = []
+    for now in (each for each in part.operators if each.action is not Action.UNCHANGED):
+        then = reviewed.get((now.namespace, now.package))
+        if not then or (_course(then), then.hops) != (_course(now), now.hops):
+            reasons.append(
+                f"{now.namespace}/{now.package}: was {_course(then)}, is now {_course(now)}"
+            )
+    told = {each for _, each in _weighed(saved)}
+    return reasons + [f"new: {each}" for _, each in _weighed(part) if each not in told]
 
 
 def differences(saved: Plan, fresh: Plan) -> list[str]:
@@ -54,11 +81,13 @@ def _course(operator: OperatorPlan | None) -> str:
 
 
 def _told(plan: Plan) -> set[str]:
-    """What a reviewer weighed: warnings, and whatever says what is written."""
-    general = {f"{each.code}: {each.message}" for each in plan.findings}
-    return general | {
-        f"{operator.name}: {each.code}: {each.message}"
-        for operator in plan.operators
-        for each in operator.findings
-        if each.severity is not Severity.INFO or operator.action is Action.RECONFIGURE
-    }
+    return {f"{name}: {text}" if name else text for name, text in _weighed(plan)}
+
+
+def _weighed(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Yield what a reviewer weighed, by operator: warnings, and whatever says what is written."""
+    yield from (("", f"{each.code}: {each.message}") for each in plan.findings)
+    for operator in plan.operators:
+        for each in operator.findings:
+            if each.severity is not Severity.INFO or operator.action is Action.RECONFIGURE:
+                yield operator.name, f"{each.code}: {each.message}"

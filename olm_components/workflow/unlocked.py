@@ -9,6 +9,7 @@ from olm_components.model.desired import Desired, DesiredCatalog, DesiredGroup, 
 from olm_components.model.errors import InputError, OlmError
 from olm_components.model.observed import ClusterState
 from olm_components.model.phases import Approval
+from olm_components.model.secrets import secrets_in
 from olm_components.planner.pins import PinError
 from olm_components.stack.desire import desired_operator
 from olm_components.stack.schema import OperatorEntry
@@ -40,13 +41,15 @@ def plan_unlocked(
     operators, own_only = [], False
     for entry in (each.entry for each in wanted):
         validate_operator((), entry, lambda at, cause: InputError(name, None, f"{at[0]}: {cause}"))
+        if secrets_in(entry.config):
+            raise OlmError(f"{name}: ${{secret:...}} is for stack files; give a secret Output")
         if not entry.version and entry.install_plan_approval == Approval.MANUAL:
             raise OlmError(f"{name}: {entry.package} needs a version, since no lock holds one")
         try:
             locked = pin(entry.package, entry, opened[entry.catalog], None)
         except PinError as error:
             raise OlmError(f"{name}: {error}") from None
-        operators.append(desired_operator(entry.package, entry, locked))
+        operators.append(desired_operator(entry.package, entry, locked, lambda names: {}))
         own_only |= locked.own_namespace_only
 
     targets = wanted[0].entry.target_namespaces

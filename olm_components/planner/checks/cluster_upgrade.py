@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from olm_components.model.catalog import Bundle, BundleContents, Package
 from olm_components.model.codes import finding
-from olm_components.model.plan import Finding
+from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count
 from olm_components.planner.checks.platforms import Platform, obstacles, openshift_obstacle
 from olm_components.planner.resolution import UnresolvableError
@@ -20,6 +20,7 @@ def cluster_upgrade_findings(
     summary: Callable[[Bundle], BundleContents | None],
     current: Platform | None,
     target: Platform | None,
+    unread: Severity | None,
 ) -> Iterator[Finding]:
     """`resting` is where the plan leaves the operator. With no `target`, the next release is it."""
 
@@ -34,11 +35,12 @@ def cluster_upgrade_findings(
             way = advice(lambda bundle: not obstacles(bundle.properties, summary(bundle), goal))
             message = f"{resting.version} stands in the way of {goal.name}. {way}"
             yield finding("blocks-cluster-upgrade", message, reasons)
-        elif contents is None:
+        elif contents is None and unread:
             yield finding(
                 "checks-skipped",
-                f"minKubeVersion and nativeAPIs were not checked against {goal.name}: the catalog "
-                f"does not describe the CSV of {resting.version}.",
+                f"minKubeVersion and nativeAPIs were not checked against {goal.name}: the bundle "
+                f"of {resting.version} could not be read.",
+                severity=unread,
             )
     if current and current.openshift and not (target and target.openshift):
         following = (current.openshift[0], current.openshift[1] + 1)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
-from olm_components.model.plan import Finding
+from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count
 from olm_components.planner.checks.crd_updates import CrdUpdates
 from olm_components.planner.checks.facts import ClusterFacts
@@ -46,6 +46,8 @@ class Site:
     platform: Platform | None
     # What the plan's own operators provide, and the cluster may not serve yet.
     coming: frozenset[Api] = frozenset()
+    # How grave it is that a bundle could not be read. None: the plan says so once, for all.
+    unread: Severity | None = Severity.ERROR
 
 
 def guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
@@ -59,17 +61,18 @@ def guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Fi
 
 def path_findings(start: Stop | None, hops: Sequence[Stop], site: Site) -> Iterator[Finding]:
     first = start.whole if start else None
-    if start and not first:
+    if start and not first and site.unread:
         yield finding(
             "checks-skipped",
             f"The bundle of {start.version} could not be read, so nothing was compared with it. "
             f"Changes to {_DEEP_CHECKS} may be missing, or shown as new.",
             filter(None, [start.problem]),
+            severity=site.unread,
         )
     crds = CrdUpdates(first, site.facts)
     previous = first
     for hop in hops:
-        found = list(_unread(hop))
+        found = list(_unread(hop, site.unread))
         if hop.contents:
             found += guarded("Requirements", partial(_requirements, hop.contents, site))
         if hop.whole:
@@ -80,11 +83,11 @@ def path_findings(start: Stop | None, hops: Sequence[Stop], site: Site) -> Itera
         yield _summary(len(hops), list(_changes(first, last, CrdUpdates(first, None), site)))
 
 
-def _unread(hop: Stop) -> Iterator[Finding]:
-    if not hop.whole:
+def _unread(hop: Stop, severity: Severity | None) -> Iterator[Finding]:
+    if severity and not hop.whole:
         rest = "" if hop.contents else "install modes, Kubernetes requirements, "
         message = f"The bundle could not be read, so {rest}{_DEEP_CHECKS} were not checked."
-        yield finding("checks-skipped", message, filter(None, [hop.problem]))
+        yield finding("checks-skipped", message, filter(None, [hop.problem]), severity=severity)
 
 
 def _requirements(contents: BundleContents, site: Site) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import finding
-from olm_components.model.plan import Finding
+from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.facts import Claim
 from olm_components.planner.checks.manifests import Api, Manifest, at, conversion_webhooks, each
@@ -24,6 +24,8 @@ def install_mode_findings(
                 "checks-skipped",
                 "Install modes were not checked: which namespaces the OperatorGroup's selector "
                 f"matches is not known. The bundle supports {listed(supported) or 'none'}.",
+                # Only a cluster can tell, and it is asked before the hop is approved.
+                severity=Severity.WARNING,
             )
         return
     needed = ["OwnNamespace"] if namespace in targets else []
@@ -63,7 +65,14 @@ def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
         next((c for c in each(condition, *path) if c.get("type") == "Upgradeable"), None)
         for path in (("spec", "overrides"), ("status", "conditions"))
     )
-    if override["status"] != "True" if override else at(reported, "status") == "False":
+    generation = at(condition, "metadata", "generation")
+    if reported and not override and reported.get("observedGeneration") != generation:
+        message = (
+            "Its Upgradeable condition is out of date. OLM would hold the new CSV Pending until "
+            "the operator reports again."
+        )
+        yield finding("not-upgradeable", message)
+    elif override["status"] != "True" if override else at(reported, "status") == "False":
         said = [at(override or reported, key) for key in ("reason", "message")]
         yield finding(
             "not-upgradeable",

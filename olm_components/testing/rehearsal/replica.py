@@ -9,12 +9,14 @@ from olm_components.cluster.kinds import Kind
 from olm_components.model.api import PROPERTIES
 from olm_components.model.kubernetes import plain
 from olm_components.model.observed import ClusterState, NamespaceState
-from olm_components.model.ownership import OWNER
+from olm_components.model.ownership import OWNER, SECRETS
 from olm_components.model.phases import Approval
 from olm_components.planner.removal import owned_crds
+from olm_components.planner.settings import secret_records
 from olm_components.testing.bundles import Bundle, pack
 from olm_components.testing.cluster import OlmCluster
 from olm_components.testing.olm import TIMEOUT, field
+from olm_components.testing.rehearsal.staging import PLACEHOLDER
 
 _CATALOG = "rehearsal-start"
 _PREFIX = OWNER.partition("/")[0]
@@ -60,6 +62,9 @@ class Replica:
         for bundle in bundles:
             given = plain(subscribed[bundle.name].spec) if bundle.name in subscribed else {}
             kept = {key: given[key] for key in ("channel", "config") if key in given}
+            for variable in kept.get("config", {}).get("env", ()):
+                if variable["name"] in secret_records(subscribed[bundle.name]):
+                    variable["value"] = PLACEHOLDER
             self._olm.subscribe(namespace, bundle.package, _CATALOG, **kept)
         # Only now, or OLM would write Subscriptions of its own for dependencies.
         self._olm.add_catalog(
@@ -153,4 +158,8 @@ def _definition(crd: Object) -> Object:
 
 
 def _ours(annotations: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in annotations.items() if key.startswith(_PREFIX)}
+    return {
+        key: value
+        for key, value in annotations.items()
+        if key.startswith(_PREFIX) and key != SECRETS
+    }

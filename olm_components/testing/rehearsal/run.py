@@ -1,6 +1,7 @@
 """The steps of a rehearsal: predict, build the starting state, apply, compare."""
 
 import contextlib
+import json
 import math
 import tempfile
 from collections import defaultdict
@@ -15,6 +16,7 @@ from olm_components.cluster import kinds
 from olm_components.cluster.mirror import Mirror, Scope
 from olm_components.cluster.observe import observe
 from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
 from olm_components.testing import olm
 from olm_components.testing.cluster import OlmCluster
@@ -32,6 +34,18 @@ from olm_components.testing.rehearsal.staging import Stage
 from olm_components.workflow.planning import Baseline, plan_stack
 from olm_components.workflow.project import LockedStack
 from olm_components.workflow.revision import applied, stack_at
+
+_HOLDER = """
+import json, pathlib, pulumi
+from olm_components import Cluster
+from olm_components.model.resources import Subscribe
+
+cluster = Cluster("olm", context={context!r})
+for index, inputs in enumerate(json.loads(pathlib.Path("leaving.json").read_text())):
+    inputs["clusterUid"] = cluster.uid
+    opts = pulumi.ResourceOptions(provider=cluster.olm)
+    pulumi.CustomResource(Subscribe.token, f"leaving-{{index}}", inputs, opts)
+"""
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,7 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> R
         plan = plan_stack(locked, baseline).plan
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))
+        plan, outsiders = _within_stack(locked, plan)
 
         locked.access.progress(f"starting {cluster.backend}, with OLM")
         stack.enter_context(cluster).install_olm()
@@ -68,6 +83,9 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> R
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="olm-rehearsal-")))
         project = stack.enter_context(Project(folder, cluster))
         notes = _build_start(locked, former, baseline, plan, project, settings)
+        notes += [
+            f"{name} is outside the stack, so its upgrade was not rehearsed." for name in outsiders
+        ]
 
         before = observe(cluster.client)
         locked.access.progress(f"applying {locked.stack.name}")
@@ -89,6 +107,38 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> R
         checks=checks,
         notes=tuple(notes),
     )
+
+
+def _within_stack(locked: LockedStack, plan: Plan) -> tuple[Plan, list[str]]:
+    """Split off the Automatic operators that only a catalog moves: the copy has none of theirs."""
+    ours = {
+        (n.name, each.package) for n in locked.namespaces if not n.paused for each in n.operators
+    }
+    outside = [
+        each for each in plan.operators if each.hops and (each.namespace, each.package) not in ours
+    ]
+    within = tuple(each for each in plan.operators if each not in outside)
+    return msgspec.structs.replace(plan, operators=within), [
+        f"{e.namespace}/{e.name}" for e in outside
+    ]
+
+
+def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
+    """Put what the plan removes into the throwaway state: a stack removes nothing else."""
+    state = observe(project.cluster.client)
+    leaving = [
+        {"namespace": each.namespace, "spec": plain(subscription.spec), "owner": owner}
+        for each in plan.operators
+        if each.action is Action.REMOVE
+        and (subscription := state.namespace(each.namespace).subscription(each.package))
+    ]
+    if leaving:
+        program = project.folder / "__main__.py"
+        original = program.read_text()
+        project.write("leaving.json", json.dumps(leaving))
+        project.write_program(_HOLDER.format(context=project.cluster.context))
+        project.up("--skip-preview")
+        program.write_text(original)
 
 
 @contextlib.contextmanager
@@ -114,7 +164,9 @@ def _build_start(
         locked.access.progress("copying operators and custom resources from the cluster")
         namespaces = {each.namespace for each in plan.operators}
         replica = Replica(locked.access.client, baseline.state, project.cluster)
-        return replica.build(namespaces, set(_bundled_crds(locked, plan)))
+        notes = replica.build(namespaces, set(_bundled_crds(locked, plan)))
+        _hold_in_state(plan, locked.owner, project)
+        return notes
     if former:
         locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
         first = plan_stack(former, Baseline("empty")).plan

@@ -9,16 +9,20 @@ from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.catalog.render import render
+from olm_components.model.api import SubscriptionConfig
 from olm_components.model.catalog import Bundle, Catalog, Package
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import digest_of, plain
+from olm_components.model.secrets import SECRET, secrets_in
 from olm_components.stack.lock import LockedCatalog, source_of, write_lock
 from olm_components.stack.schema import CatalogEntry, ClusterEntry
 from olm_components.testing.bundles import Json, pack
 from olm_components.testing.project import Project
 from olm_components.testing.registry import bundle_repository
-from olm_components.workflow.objects import SECRET
 from olm_components.workflow.project import LockedStack
+
+# What every secret is set to.
+PLACEHOLDER = "rehearsal"
 
 
 class Stage:
@@ -44,6 +48,7 @@ class Stage:
         operators = {
             name: replace(
                 each,
+                config=_config_without_secrets(each.config),
                 before=self._manifests(locked, each.before),
                 after=self._manifests(locked, each.after),
             )
@@ -116,9 +121,16 @@ def _objects(opened: OpenCatalog, bundle: Bundle) -> list[Json]:
     return [contents.csv, *contents.objects]
 
 
+def _config_without_secrets(config: SubscriptionConfig | None) -> SubscriptionConfig | None:
+    if not (config and secrets_in(config)):
+        return config
+    env = (replace(each, value=SECRET.sub(PLACEHOLDER, each.value)) for each in config.env)
+    return replace(config, env=tuple(env))
+
+
 def _without_secrets(manifest: Json) -> Json:
     """The real values are in the real stack's encrypted config, and stay there."""
     values: Mapping[str, str] | None = manifest.get("stringData")
     if manifest["kind"] != "Secret" or not values:
         return manifest
-    return manifest | {"stringData": {k: SECRET.sub("rehearsal", v) for k, v in values.items()}}
+    return manifest | {"stringData": {k: SECRET.sub(PLACEHOLDER, v) for k, v in values.items()}}

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from olm_components.model.errors import OlmError
-from olm_components.model.plan import Action, Plan
+from olm_components.model.plan import Plan
 from olm_components.stack.load import MAX_BYTES, find_stack
 from olm_components.stack.tree import read_tree
 from olm_components.workflow import saved
@@ -17,7 +17,6 @@ from olm_components.workflow.ci.settings import read_settings
 DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
 # A rollout holds one of Pulumi's slots while it only waits, and a small runner has eight.
 PARALLEL = 64
-_DRIFT = ("catalog-changed", "olm-changed", "drift", "not-ready")
 
 
 def check_backend() -> None:
@@ -57,9 +56,5 @@ def up_command(stack: str, tip: str | None) -> tuple[list[str], dict[str, str]]:
 
 def has_drifted(plan: Plan) -> bool:
     """An update that is on offer, and held at the pin, is not drift."""
-    findings = (*plan.findings, *(found for each in plan.operators for found in each.findings))
-    return (
-        plan.blocked
-        or any(each.action is not Action.UNCHANGED for each in plan.operators)
-        or any(each.code in _DRIFT for each in findings)
-    )
+    findings = (found for each in plan.operators for found in each.findings)
+    return plan.blocked or plan.writes or any(each.code == "not-ready" for each in findings)
