@@ -1,5 +1,6 @@
 """A stack with one catalog, and the questions that tests ask of its cluster."""
 
+import base64
 import contextlib
 import re
 import threading
@@ -66,6 +67,22 @@ class Site:
     def status(self, name=None):
         return self._by_name("status")[name or self.name]
 
+    def drift(self):
+        """The exit status of `olmctl ci drift`, and every finding's message."""
+        result = self.project.olmctl("ci", "drift", self.project.stack, "-o", "json", check=False)
+        assert result.stdout, result.stderr
+        plan = result.json()
+        findings = [*plan["findings"], *(f for each in plan["operators"] for f in each["findings"])]
+        return result.status, " ".join(each["message"] for each in findings)
+
+    def edit(self, kind, name, patch, namespace=None):
+        """Patches an object as a person with kubectl would."""
+        path = f"{kind.path(namespace or self.name, name)}?fieldManager=kubectl-edit"
+        return self.client.request("PATCH", path, patch, "application/merge-patch+json")
+
+    def start_up(self):
+        return self.project.start_pulumi("up", "--yes", "--skip-preview")
+
     def assert_at(self, version, *others, namespace=None):
         self.olm.assert_installed(namespace or self.name, self.csv(version), *others)
 
@@ -118,6 +135,30 @@ class Site:
             for each in self.client.list(kind, "olm"):
                 if self.name in each["metadata"]["name"]:
                     self.client.delete(kind, each["metadata"]["name"], "olm")
+
+
+def environment(site, deployment=None, namespace=None):
+    pod = site.get(kinds.DEPLOYMENT, deployment, namespace)["spec"]["template"]["spec"]
+    return {each["name"]: each.get("value") for each in pod["containers"][0]["env"]}
+
+
+def secret(name, value):
+    head = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
+    return head | {"stringData": {"password": value}}
+
+
+def settings(name):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": "b"}}
+
+
+def assert_kept_secret(project, value):
+    """It is in no file of the project, its state and cache included, and in no command's output."""
+    files = (each for each in project.folder.rglob("*") if each.is_file())
+    texts = {str(each): each.read_bytes() for each in files if "plugins" not in each.parts}
+    texts |= {f"command {n}": each.output.encode() for n, each in enumerate(project.commands)}
+    assert any(name.endswith(f"{project.stack}.json") for name in texts)
+    for spelling in (value.encode(), base64.b64encode(value.encode())):
+        assert [name for name, text in texts.items() if spelling in text] == []
 
 
 def flat(text):

@@ -7,25 +7,9 @@ import yaml
 
 from olm_components.cluster import kinds
 from olm_components.testing.olm import field
-from tests.e2e.support import codes, flat, hops
+from tests.e2e.support import assert_kept_secret, codes, environment, flat, hops, secret, settings
 
 PASSWORD = "correct-horse-battery"
-
-
-def environment(site, deployment=None, namespace=None):
-    containers = field(
-        site.get(kinds.DEPLOYMENT, deployment, namespace), "spec.template.spec.containers"
-    )
-    return {each["name"]: each.get("value") for each in containers[0]["env"]}
-
-
-def secret(name, value):
-    head = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
-    return head | {"stringData": {"password": value}}
-
-
-def settings(name):
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": "b"}}
 
 
 def no_namespace_is_terminating(site):
@@ -187,11 +171,12 @@ def test_starboard_goes_from_0_13_0_to_0_15_4_and_then_to_the_head(real_data, ba
     bundles = sorted((real_data / "bundles/operatorhub" / name).glob("0.*"))
     site.catalog["image"] = bare_cluster.publish(bundles)
     site.sections["olm"] = {"path": real_data / "olm-releases/v0.46.0"}
-    before = [settings("starboard"), secret("starboard", PASSWORD)]
+    before = [settings("starboard"), secret("starboard", "${secret:token}")]
+    project.pulumi("config", "set", "--secret", "token", PASSWORD)
     project.write("stacks/before.yaml", yaml.safe_dump_all(before))
     excluded = {"name": "OPERATOR_EXCLUDE_NAMESPACES", "value": "kube-system,starboard-system"}
     entry = {"namespace": home, "targetNamespaces": [], "before": ["before.yaml"]}
-    entry["config"] = {"env": [excluded]}
+    entry["config"] = {"env": [excluded, {"name": "TOKEN", "value": "${secret:token}"}]}
 
     site.declare(others={name: entry | {"version": "0.13.0"}})
     project.up()
@@ -215,6 +200,19 @@ def test_starboard_goes_from_0_13_0_to_0_15_4_and_then_to_the_head(real_data, ba
     assert max(created) == created[-1]
     site.up("--expect-no-changes")
     project.preview("--refresh", "--expect-no-changes")
+
+    assert environment(site, name, home)["TOKEN"] == PASSWORD
+    assert site.drift()[0] == 0
+    site.edit(kinds.CONFIG_MAP, "starboard", {"data": {"a": "by hand"}}, home)
+    status, said = site.drift()
+    assert status == 1
+    assert f"ConfigMap/{home}/starboard was changed by kubectl-edit on the cluster: data.a" in said
+    project.up("--diff")
+    assert site.get(kinds.CONFIG_MAP, "starboard", home)["data"] == {"a": "b"}
+    assert site.drift()[0] == 0
+    site.olm.assert_held(home, f"{name}.v0.15.4", offered=f"{name}.v0.15.6")
+    project.olmctl("plan", project.stack, "--save", "saved.plan")
+    assert_kept_secret(project, PASSWORD)
 
     site.deploy(others={name: entry | {"installPlanApproval": "Automatic"}})
     site.olm.assert_installed(home, f"{name}.v0.15.6")

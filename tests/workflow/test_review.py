@@ -146,7 +146,8 @@ def test_on_openshift_the_next_release_is_checked_unasked(most, held):
 def test_resources_that_cannot_be_listed_are_not_taken_to_fit():
     old, new = widget(a={"type": "string"}), widget(required=["a"], a={"type": "string"})
     found = reviewed(route(contents(crds=[old]), contents("2.0.0", crds=[new])), Cluster(old))
-    assert codes(found, "warning") == ["crd-schema-tightened", "checks-skipped"]
+    assert codes(found, "warning") == ["crd-schema-tightened"]
+    assert codes(found, "error") == ["checks-skipped"]
     assert "s3cret" not in repr(found)
 
 

@@ -67,7 +67,8 @@ def test_a_conversion_webhook_in_the_manifest_makes_rejection_a_warning():
 
 def test_a_pattern_that_cannot_be_compiled_is_not_taken_for_a_pass():
     (found,) = follow(widget(a=TEXT), widget(a=TEXT | {"pattern": "("}), specs=[{"a": "x"}])
-    assert codes(found, "warning") == ["checks-skipped", "crd-schema-tightened"]
+    assert codes(found, "error") == ["checks-skipped"]
+    assert codes(found, "warning") == ["crd-schema-tightened"]
 
 
 def test_a_removed_field_blocks_only_if_somebody_set_it():
