@@ -20,23 +20,22 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
       olmctl images prod
       olmctl images prod --from git:origin/main -o mapping
     """
-    from olm_components.model.errors import OlmError
+    from olm_components.model.errors import LineError, spelled_out
     from olm_components.planner.reach import obstacle
-    from olm_components.report.escape import one_line
     from olm_components.workflow import named
     from olm_components.workflow.images import images
 
     with named.planned(stack, against, offline, options.progress) as (locked, plan):
         if found := obstacle(plan.operators):
-            raise OlmError(f"the plan is blocked, so its hops are not known: {found.message}")
+            raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
         listed = images(locked, plan)
     if output == "json":
         options.echo_json({"images": listed})
         return
     for each in listed:
         if output == "text":
-            click.echo(one_line(each.image))
+            click.echo(spelled_out(each.image))
         elif each.mirror != each.image:
-            click.echo(one_line(f"{each.image}={each.mirror}"))
+            click.echo(spelled_out(f"{each.image}={each.mirror}"))
         else:
             options.progress(f"no mirror for {each.image}")

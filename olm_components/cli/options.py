@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from olm_components.model.errors import spelled_out
+
 if TYPE_CHECKING:
     from olm_components.model.plan import Plan
 
@@ -76,6 +78,5 @@ def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
 
 
 def progress(message: str) -> None:
-    from olm_components.report.escape import printable
-
-    click.echo(printable(message), err=True)
+    """Prints exactly one line, whatever a catalog has put into the message."""
+    click.echo(spelled_out(message), err=True)

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable
 
+from olm_components.model.errors import spelled_out
+
 # Inline markup; a colon or dot that would make a link or an emoji; what would start a list.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$]|:(?! )|(?i:(?<=www))\.|^[-+=]|(?<=\d)[.)](?= )")
 
 
 def printable(text: str) -> str:
     """Spells out terminal escapes and other control characters; keeps line breaks."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "\n".join(map(spelled_out, text.split("\n")))
 
 
 def one_line(text: str) -> str:

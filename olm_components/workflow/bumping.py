@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from olm_components.model.catalog import Bundle
 from olm_components.model.desired import DesiredNamespace
-from olm_components.model.errors import InputError, OlmError
+from olm_components.model.errors import InputError, LineError
 from olm_components.model.versions import Range, Version
 from olm_components.planner.cluster_wide import source_keys
 from olm_components.planner.pins import PinError, exact_version, find_bundle, find_package
@@ -175,7 +175,7 @@ def bump(
     reach = Search(locked, baseline, opened, allowed, review=True).run()
     if target and chosen[0] not in reach.moves and target.name != pins[chosen[0]].csv:
         why = reach.held.get(chosen[0], f"OLM only moves forward from {pins[chosen[0]].version}.")
-        raise OlmError(f"{chosen[0]}: {why} Nothing was changed.")
+        raise LineError(f"{chosen[0]}: {why} Nothing was changed.")
 
     # A catalog keeps its digest unless something that moves needs the new one.
     busy = {each.namespace for each in reach.moves.values()}
@@ -196,7 +196,7 @@ def _target(locked: LockedStack, opened: Opened, name: str, version: str) -> Bun
         package = find_package(opened[pin.catalog].catalog, pin.package)
         bundle = find_bundle(package, pin.channel, version)
     except PinError as error:
-        raise OlmError(f"{name}: {error}") from None
+        raise LineError(f"{name}: {error}") from None
     check_range(locked, name, bundle)
     return bundle
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import digest_of
 from olm_components.stack.lock import LockedOperator, source_of
 from olm_components.workflow.bumping import check_range, moved
@@ -54,10 +54,10 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Ch
             opened[ours.catalog] = refreshed(locked, [ours.catalog])[ours.catalog]
         where = f"catalog {ours.catalog} of {locked.stack.name}"
         if not (package := _offering(opened[ours.catalog], bundle)):
-            raise OlmError(f"{name}: {where} does not have {csv}. Nothing was changed.")
+            raise LineError(f"{name}: {where} does not have {csv}. Nothing was changed.")
         ahead = dataclasses.replace(locked, opened=opened)
         if not _same((tested, theirs.catalog, bundle), (ahead, ours.catalog, package.bundles[csv])):
-            raise OlmError(
+            raise LineError(
                 f"{name}: {csv} in {where} is not the bundle that {tested.stack.name} runs. "
                 "Nothing was changed."
             )
