@@ -16,7 +16,7 @@ from typing import Any, Self
 import yaml
 
 from olm_components.testing.cluster import OlmCluster
-from olm_components.testing.sandbox.processes import kill, kill_session, tethered
+from olm_components.testing.sandbox.processes import kill, kill_session, tethered_session
 from olm_components.testing.tools import pulumi_plugins, tool, tools_root
 
 _SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -47,7 +47,7 @@ class Running:
         self._stdout, self._stderr = (Path(self._logs.name, name) for name in ("out", "err"))
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
-                tethered(command),
+                tethered_session(command),
                 cwd=folder,
                 env=env,
                 stdin=subprocess.PIPE,

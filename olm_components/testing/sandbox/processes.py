@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,10 +17,18 @@ LOOPBACK = "127.0.0.1"
 Process = subprocess.Popen[bytes]
 
 
-def tethered(command: Sequence[object]) -> list[str]:
+def tethered(command: Sequence[object], ending: str = "kill -s KILL 0") -> list[str]:
     """Ends its process group when standard input closes, as a pipe does when its writer dies."""
-    script = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-'
+    script = f'exec 3<&0; (read -r _ <&3; {ending}) & exec "$@" </dev/null 3<&-'
     return ["sh", "-c", script, "sh", *map(str, command)]
+
+
+def tethered_session(command: Sequence[object]) -> list[str]:
+    """Ends its whole session when standard input closes, so the command must lead a new one.
+
+    A shell cannot signal a session, so it runs this file, from a folder that cannot be gone.
+    """
+    return tethered(command, f"cd /; exec {shlex.join([sys.executable, '-P', __file__])} $$")
 
 
 def spawn(
@@ -53,7 +63,7 @@ def kill(process: Process) -> None:
 
 def kill_session(leader: int) -> None:
     """Killing the group would miss Pulumi's plugins, which have a group each."""
-    seen: set[int] = set()
+    seen = {os.getpid()}
     while True:
         before = len(seen)
         for pid in set(psutil.pids()) - seen:
@@ -79,3 +89,7 @@ def listening(port: int) -> bool:
     with contextlib.suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
         return True
     return False
+
+
+if __name__ == "__main__":
+    kill_session(int(sys.argv[1]))
