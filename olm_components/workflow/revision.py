@@ -1,49 +1,112 @@
 """The baseline that another Git revision of a stack stands for."""
 
-import io
-import subprocess
-import tarfile
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import InputError, OlmError
 from olm_components.model.observed import ClusterState
 from olm_components.planner.assumed import as_if_applied
 from olm_components.planner.cluster_wide import source_keys
 from olm_components.planner.resolution import Source
 from olm_components.planner.transitions import draft
-from olm_components.stack.load import StackFile, load_stack
+from olm_components.stack.load import (
+    MAX_BYTES,
+    MAX_FILES,
+    StackFile,
+    is_url,
+    load_stack,
+    project_name,
+)
+from olm_components.stack.tree import Node, read_tree
+from olm_components.workflow.git import Revision, top_of
+from olm_components.workflow.manifests import locations
 from olm_components.workflow.planning import Baseline
 from olm_components.workflow.project import LockedStack
 
 
-def git(folder: Path, *arguments: str) -> bytes:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
-    except FileNotFoundError:
-        raise OlmError("git is not installed") from None
-    if done.returncode:
-        raise OlmError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
-
-
 @contextmanager
 def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
-    """The stack in a temporary copy of that revision; None if it did not exist there."""
-    root = Path(git(file.parent, "rev-parse", "--show-toplevel").decode().strip())
-    tree = (
-        git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}").decode().strip()
-    )
+    """The stack in a temporary copy of that revision; None if it did not exist there.
+
+    The copy holds only what the stack reads: its layers, lock, manifests and catalog files,
+    Pulumi.yaml and the stack's Pulumi settings.
+    """
+    # The ref is the project's, also where `stacks` is a link or a submodule.
+    above = file.parent.parent if file.parent.name == "stacks" else file.parent
+    project = above.resolve()
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=io.BytesIO(git(root, "archive", tree))) as archive:
-            archive.extractall(folder, filter="tar")
-        then = Path(folder, file.resolve().relative_to(root.resolve()))
+        revision = Revision(top_of(project), ref, Path(folder).resolve())
         try:
-            yield load_stack(then) if then.exists() else None
+            then = _former_path(revision, project / file.relative_to(above))
+            yield _copied(revision, then) if then else None
         except OlmError as error:
-            raise OlmError(str(error).replace(f"{folder}/", f"{ref}:")) from None
+            message = str(error).replace(f"{revision.place(revision.root)}/", f"{ref}:")
+            raise OlmError(message) from None
+
+
+def _former_path(revision: Revision, file: Path) -> Path | None:
+    """A project that has moved to another folder is known by its name, as it is to Pulumi."""
+    _require_history(revision, file)
+    if revision.has(file):
+        return file
+    for moved in revision.deleted(f"**/{file.parent.name}/{file.name}"):
+        project = moved.parent.parent
+        revision.copy([project / "Pulumi.yaml"])
+        if project_name(revision.place(project)) == project_name(file.parent.parent):
+            return moved
+    return None
+
+
+def _copied(revision: Revision, file: Path) -> StackFile:
+    _copy_layers(revision, file, set())
+    stack, folder = load_stack(revision.place(file)), file.parent
+    paths = [
+        file.with_suffix(".lock"),
+        folder / f"Pulumi.{file.name}",
+        folder.parent / "Pulumi.yaml",
+    ]
+    _require_history(revision, paths[0])
+    for where, location in locations(stack):
+        if not is_url(location):
+            paths.append(folder / location)
+            if where != ("olm",):
+                _require_relative(stack.tree.at(*where), location)
+                _require_history(revision, folder / location)
+    # A catalog may be anywhere, since the lock's digest tells if it has changed.
+    named = (each.path or each.config_map for each in stack.declaration.catalogs.values())
+    revision.copy([*paths, *(Path(os.path.normpath(folder / each)) for each in named if each)])
+    return stack
+
+
+def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
+    """Copies a file and all that it extends. Loading them reports whatever is wrong in them."""
+    if (real := revision.resolve(file)) in seen or len(seen) > MAX_FILES:
+        return
+    seen.add(real)
+    _require_history(revision, file)
+    revision.copy([file])
+    extends = None
+    with suppress(InputError):
+        extends = read_tree(revision.place(file), MAX_BYTES).get("extends")
+    if extends:
+        for name in extends.value if isinstance(extends.value, list) else [extends]:
+            if isinstance(name.value, str):
+                _require_relative(name, name.value)
+                _copy_layers(revision, Path(os.path.normpath(file.parent / name.value)), seen)
+
+
+def _require_history(revision: Revision, path: Path) -> None:
+    """Reading the present file in its place would compare the stack with itself."""
+    if not (real := revision.resolve(path)).is_relative_to(revision.root):
+        raise InputError(real, None, "is outside the repository, so Git has no earlier version")
+
+
+def _require_relative(node: Node, path: str) -> None:
+    if Path(path).is_absolute():
+        raise node.error(f"{path} is an absolute path, so Git has no earlier version")
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from pathlib import Path
 from olm_components.model.errors import InputError
 from olm_components.stack.load import is_url, load_stack, stack_files
 from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.git import git, top_of
 from olm_components.workflow.manifests import locations
-from olm_components.workflow.revision import git
 
 # What every stack's run is made of, beside the Python files at the top.
 _PROGRAM = ("Pulumi.yaml", "requirements.txt", "pyproject.toml", "uv.lock", "vendor")
@@ -36,7 +36,7 @@ def differing(ref: str) -> set[Path]:
 
 
 def _paths(*arguments: str) -> set[Path]:
-    root = Path(os.fsdecode(git(Path(), "rev-parse", "--show-toplevel")).strip()).resolve()
+    root = top_of(Path())
     return {root / os.fsdecode(name) for name in git(root, *arguments).split(b"\0") if name}
 
 
@@ -51,6 +51,11 @@ def removed(changed: Collection[Path]) -> list[str]:
     locks = (each for each in changed if each.parent == Path("stacks").resolve())
     gone = (each for each in locks if not each.with_suffix(".yaml").exists())
     return sorted(each.stem for each in gone if each.suffix == ".lock")
+
+
+def _spellings(path: Path) -> tuple[Path, Path]:
+    """A link counts both as itself and as what it points to."""
+    return path.resolve(), path.parent.resolve() / path.name
 
 
 def _touched(file: Path, changed: Collection[Path]) -> bool:
@@ -68,6 +73,8 @@ def _touched(file: Path, changed: Collection[Path]) -> bool:
         *map(Path, _PROGRAM),
         *Path().glob("*.py"),
     ]
-    # A link counts both as itself and as what it points to.
-    places = {p for each in inputs for p in (each.resolve(), each.parent.resolve() / each.name)}
-    return any(not places.isdisjoint((each, *each.parents)) for each in changed)
+    places = {p for each in inputs for p in _spellings(each)}
+    # Git names a changed submodule, or a link to a folder, and nothing that is inside it.
+    above = {p for each in inputs for folder in each.parents for p in _spellings(folder)}
+    above |= {p for each in places for p in each.parents}
+    return any(each in above or not places.isdisjoint((each, *each.parents)) for each in changed)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from olm_components.model.errors import OlmError
 from olm_components.workflow.ci.affected import commit_of
-from olm_components.workflow.revision import git
+from olm_components.workflow.git import git, top_of
 
 _NAME, _ADDRESS = "olmctl", "olmctl@users.noreply.invalid"
 
 
 def commit_files(files: Mapping[Path, bytes], message: str) -> str:
     """A child of HEAD that no branch points to yet."""
-    root = Path(git(Path(), "rev-parse", "--show-toplevel").decode().strip()).resolve()
+    root = top_of(Path())
     if git(Path(), "status", "--porcelain", "--untracked-files=no"):
         raise OlmError("the work tree has changes; commit them first, or use `olmctl bump`")
     with tempfile.TemporaryDirectory() as folder:
