@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from olm_components.model.catalog import Bundle, Catalog, Package
-from olm_components.model.errors import OlmError, did_you_mean
+from olm_components.model.errors import LineError, did_you_mean
 from olm_components.model.versions import Range, Version
 from olm_components.planner.resolution import (
     Choice,
@@ -18,7 +18,7 @@ from olm_components.planner.resolution import (
 _SHOWN = 30
 
 
-class PinError(OlmError):
+class PinError(LineError):
     def __init__(self, field: str, cause: str) -> None:
         super().__init__(cause)
         self.field = field
@@ -49,7 +49,7 @@ def find_bundle(package: Package, channel: str, version: str, preferred: str = "
     ordered = [package.bundles[each.name] for each in chain(package, channel)]
     # OLM never upgrades to a skipped entry, but it can start at one.
     entries = (package.bundles[each.name] for each in package.channels[channel].entries)
-    offered = ordered + [each for each in entries if each not in ordered]
+    offered = list({each.name: each for each in (*ordered, *entries)}.values())
     fitting = _fitting(offered, version)
     if not fitting:
         versions = [each.version for each in sorted(offered, key=_version)]
@@ -69,6 +69,23 @@ def _version(bundle: Bundle) -> Version:
     return Version.tolerant(bundle.version)
 
 
+def fits(pinned: str, version: str) -> bool:
+    """Tells whether a pinned version is one that the declared version or range allows."""
+    return bool(_fitting([Bundle("", "", pinned)], version))
+
+
+def meant(package: Package | None, csv: str, version: str) -> str:
+    """Returns the CSV that a pin stands for.
+
+    Where its name and its version disagree, the lower wins, so that mending is never an upgrade.
+    """
+    bundles = package.bundles if package and csv else {}
+    if csv in bundles and bundles[csv].version == version:
+        return csv
+    either = [each for each in bundles.values() if each.name == csv or each.version == version]
+    return min(either, key=_version).name if either else csv
+
+
 def _fitting(bundles: list[Bundle], version: str) -> list[Bundle]:
     if not version:
         return bundles
@@ -83,16 +100,40 @@ def _fitting(bundles: list[Bundle], version: str) -> list[Bundle]:
 def with_dependencies(
     resolver: Resolver, declared: Sequence[Request], earlier: Sequence[Request], automatic: bool
 ) -> list[Choice]:
-    """A fresh install of the pins. Dependencies stay at their `earlier` pins where those fit."""
+    """A fresh install of the pins. Dependencies stay at their `earlier` pins where those fit.
+
+    Of several earlier pins for one package, the first that fits is taken.
+    """
+    asked = {each.package for each in declared}
+    left = [each for each in earlier if each.package not in asked]
+
+    def attempt(kept: Sequence[Request]) -> list[Choice]:
+        with suppress(UnresolvableError):
+            trial = _install(resolver, [*declared, *kept], automatic)
+            return trial if _all_needed(trial, asked) else []
+        return []
+
+    # A lock that still fits, as on nearly every plan, takes this one resolution.
+    if left and (best := attempt(list({each.package: each for each in reversed(left)}.values()))):
+        return best
     best = _install(resolver, declared, automatic)
-    requests, asked = list(declared), {each.package for each in declared}
-    for request in earlier:
-        if request.package in {each.bundle.package for each in best} - asked:
-            with suppress(UnresolvableError):
-                trial = _install(resolver, [*requests, request], automatic)
-                if all(each.required_by or each.bundle.package in asked for each in trial):
-                    best, requests = trial, [*requests, request]
-    return best
+    kept: list[Request] = []
+    # Keeping one pin can bring in a package that only its older version needs.
+    while True:
+        free = {each.bundle.package for each in best} - {each.package for each in kept}
+        if not (request := next((each for each in left if each.package in free), None)):
+            return best
+        left.remove(request)
+        if trial := attempt([*kept, request]):
+            best, kept = trial, [*kept, request]
+
+
+def _all_needed(choices: Sequence[Choice], asked: set[str]) -> bool:
+    """Dependencies that are required only by each other are not needed."""
+    needed = set(asked)
+    while more := {c.bundle.package for c in choices if needed & set(c.required_by)} - needed:
+        needed |= more
+    return all(each.bundle.package in needed for each in choices)
 
 
 def _install(resolver: Resolver, requests: Sequence[Request], automatic: bool) -> list[Choice]:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from olm_components.catalog.reader import OpenCatalog
-from olm_components.catalog.reference import pinned
+from olm_components.catalog.reference import DIGEST, pinned
 from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.load import StackFile
-from olm_components.stack.lock import LockedCatalog
+from olm_components.stack.lock import LockedCatalog, source_of
+from olm_components.stack.schema import CatalogEntry
 from olm_components.workflow.access import Access
 from olm_components.workflow.manifests import read_manifests
 
@@ -17,6 +18,25 @@ def config_map_of(stack: StackFile, name: str) -> dict[str, Any]:
     if [each["kind"] for each in manifests] != ["ConfigMap"]:
         raise InputError(file, None, "a catalog's configMap file must hold exactly one ConfigMap")
     return manifests[0]
+
+
+def misfit(entry: CatalogEntry, locked: LockedCatalog) -> str:
+    """Says why the declared catalog cannot be opened as it is locked. Empty if it can."""
+    if locked.source != source_of(entry):
+        return "has changed"
+    if entry.existing or entry.address:
+        whole = all(
+            name == package.name
+            and all(key == bundle.name for key, bundle in package.bundles.items())
+            and all(e.name in package.bundles for c in package.channels.values() for e in c.entries)
+            for name, package in locked.packages.items()
+        )
+        return "" if whole and not locked.digest else "is locked with contents that do not agree"
+    if locked.packages or not DIGEST.fullmatch(locked.digest):
+        return "is not locked by a digest"
+    if (written := entry.image.partition("@")[2]) and written != locked.digest:
+        return f"is locked at {locked.digest}, but its image names {written}"
+    return ""
 
 
 def open_declared(

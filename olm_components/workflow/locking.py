@@ -1,15 +1,23 @@
 """Makes a stack's lock."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
-from olm_components.model.errors import InputError, OlmError
+from olm_components.model.errors import Errors, InputError, OlmError
 from olm_components.model.phases import Approval, InstallModeType
-from olm_components.planner.pins import PinError, find_bundle, find_package, with_dependencies
+from olm_components.planner.pins import (
+    PinError,
+    find_bundle,
+    find_package,
+    meant,
+    with_dependencies,
+)
 from olm_components.planner.resolution import (
     Request,
     Resolver,
@@ -28,10 +36,11 @@ from olm_components.stack.lock import (
 )
 from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.access import Access
-from olm_components.workflow.catalogs import open_declared
-from olm_components.workflow.manifests import locations
+from olm_components.workflow.catalogs import misfit, open_declared
+from olm_components.workflow.manifests import locations, read_location
 
 _SUGGESTED = "operatorframework.io/suggested-namespace"
+CHECKSUM = re.compile("[0-9a-f]{64}")
 Opened = Mapping[str, OpenCatalog]
 
 
@@ -49,7 +58,8 @@ def pin(
     """A default that `earlier` froze stays, so that a new catalog never moves an operator."""
     package = find_package(opened.catalog, entry.package or name)
     channel = entry.channel or (earlier.channel if earlier else package.default_channel)
-    bundle = find_bundle(package, channel, entry.version, earlier.csv if earlier else "")
+    preferred = meant(package, earlier.csv, earlier.version) if earlier else ""
+    bundle = find_bundle(package, channel, entry.version, preferred)
     if earlier:
         suggested, own_only = earlier.namespace, earlier.own_namespace_only
     else:
@@ -85,43 +95,82 @@ def make_lock(
 ) -> tuple[Lock, Opened]:
     """All of `previous` that still fits is kept, but for the catalogs in `refresh` and the
     versions of the operators in `unpin`. A catalog that lacks what is asked for is refreshed too.
+    All errors are raised together.
     """
     previous, entries = previous or Lock(FORMAT_VERSION), stack.declaration.catalogs
     kept = {
         name: each
         for name, each in previous.catalogs.items()
-        if name in entries and name not in refresh and each.source == source_of(entries[name])
+        if name in entries and name not in refresh and not misfit(entries[name], each)
     }
-    opened = {name: open_declared(stack, name, kept.get(name), access) for name in entries}
-    try:
-        return lock_with(stack, access, opened, previous, unpin), opened
-    except UnmetError as unmet:
-        if unmet.catalog not in kept or access.offline:
-            raise
-        try:
-            return make_lock(stack, access, previous, {*refresh, unmet.catalog}, unpin)
-        except InputError as error:
-            raise error if error.cause.startswith("operators") else unmet from None
+    unopened, opened = Errors(), {}
+    for name in entries:
+        with unopened.gathering():
+            opened[name] = open_declared(stack, name, kept.get(name), access)
+    renewable = set() if access.offline else set(kept)
+    while True:
+        errors = Errors(unopened.found)
+        with errors.gathering():
+            operators, downloads = _pins_and_downloads(stack, access, opened, previous, unpin)
+        unmet = renewable & {each.catalog for each in errors.found if isinstance(each, UnmetError)}
+        if not unmet:
+            errors.check()
+            return _assembled(stack, opened, operators, downloads), opened
+        renewable -= unmet
+        for name in sorted(unmet):
+            # A catalog that cannot be looked up again is judged as it is locked.
+            with suppress(InputError):
+                opened[name] = open_declared(stack, name, None, access)
 
 
 def lock_with(
     stack: StackFile, access: Access, opened: Opened, previous: Lock, unpin: Collection[str] = ()
 ) -> Lock:
     """The lock for exactly these catalogs."""
-    operators, catalogs = pin_all(stack, opened, previous, unpin), {}
+    return _assembled(stack, opened, *_pins_and_downloads(stack, access, opened, previous, unpin))
+
+
+def _pins_and_downloads(
+    stack: StackFile, access: Access, opened: Opened, previous: Lock, unpin: Collection[str]
+) -> tuple[dict[str, LockedOperator], dict[str, str]]:
+    """Manifests are read too, so that their errors come in the same run as those of the pins."""
+    errors, downloads = Errors(), {}
+    with errors.gathering():
+        operators = pin_all(stack, opened, previous, unpin)
+    for where, location in sorted(locations(stack), key=lambda each: each[1]):
+        with errors.gathering():
+            if is_url(location):
+                downloads[location] = _checksum(stack, where, location, access, previous)
+            elif where != ("olm",):
+                read_location(location, stack.file.parent, access.reader, {})
+    errors.check()
+    return operators, downloads
+
+
+def _checksum(
+    stack: StackFile, where: tuple[str | int, ...], url: str, access: Access, previous: Lock
+) -> str:
+    if CHECKSUM.fullmatch(known := previous.downloads.get(url, "")):
+        return known
+    try:
+        return _sha256(access.reader.download(url))
+    except OlmError as error:
+        raise stack.error(where, str(error)) from None
+
+
+def _assembled(
+    stack: StackFile,
+    opened: Opened,
+    operators: dict[str, LockedOperator],
+    downloads: dict[str, str],
+) -> Lock:
+    catalogs = {}
     for name, entry in sorted(stack.declaration.catalogs.items()):
         if entry.existing or entry.address:
             used = [each for each in operators.values() if each.catalog == name]
             catalogs[name] = LockedCatalog(source_of(entry), packages=_snapshot(opened[name], used))
         else:
             catalogs[name] = LockedCatalog(source_of(entry), digest=opened[name].digest)
-    downloads = {}
-    for where, url in sorted(locations(stack), key=lambda each: each[1]):
-        if is_url(url):
-            try:
-                downloads[url] = previous.downloads.get(url) or _sha256(access.reader.download(url))
-            except OlmError as error:
-                raise stack.error(where, str(error)) from None
     return Lock(FORMAT_VERSION, downloads=downloads, catalogs=catalogs, operators=operators)
 
 
@@ -141,7 +190,7 @@ def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Pack
     return packages
 
 
-def _earlier(name: str, entry: OperatorEntry, previous: Lock) -> LockedOperator | None:
+def earlier_pin(name: str, entry: OperatorEntry, previous: Lock) -> LockedOperator | None:
     """By its name; or, for an entry that was renamed or was a dependency, by what it installs."""
     same = [
         (key != name, each)
@@ -155,35 +204,56 @@ def _earlier(name: str, entry: OperatorEntry, previous: Lock) -> LockedOperator 
 def pin_all(
     stack: StackFile, opened: Opened, previous: Lock, unpin: Collection[str] = ()
 ) -> dict[str, LockedOperator]:
+    """Pins every entry and its dependencies, and raises all errors together.
+
+    Whatever needs a catalog that `opened` lacks is left out, since that has its own error.
+    """
+    errors = Errors()
     declared: dict[str, LockedOperator] = {}
     namespaces: dict[str, dict[str, str]] = {}
     for name, entry in stack.declaration.operators.items():
-        earlier = _earlier(name, entry, previous)
+        earlier = earlier_pin(name, entry, previous)
         if earlier and name in unpin:
             earlier = replace(earlier, csv="")
-        try:
-            locked = declared[name] = pin(name, entry, opened[entry.catalog], earlier)
-        except PinError as error:
-            where = ("operators", name, error.field)
-            raise UnmetError(entry.catalog, stack.error(where, str(error))) from None
-        twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)
-        if twin != name:
-            cause = f"{twin} already installs {locked.package} in namespace {locked.namespace}"
-            raise stack.error(("operators", name), cause)
+        if entry.catalog not in opened:
+            continue
+        with errors.gathering():
+            locked = _pin_entry(stack, name, opened[entry.catalog], earlier)
+            twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)
+            if twin != name:
+                cause = f"{twin} already installs {locked.package} in namespace {locked.namespace}"
+                raise stack.error(("operators", name), cause)
+            declared[name] = locked
 
     result = dict(declared)
-    for namespace, names in sorted(namespaces.items()):
+    complete = opened.keys() >= stack.declaration.catalogs.keys()
+    for namespace, names in sorted(namespaces.items()) if complete else ():
         earlier_pins = [
             each
             for key, each in previous.operators.items()
             if each.namespace == namespace and not each.asked and key not in unpin
         ]
         pins = {name: declared[name] for name in names.values()}
-        for locked in _resolved(stack, namespace, pins, earlier_pins, opened):
-            taken = locked.package in result
-            fallback = f"{locked.package}@{namespace}" if taken else locked.package
-            result[names.get(locked.package, fallback)] = locked
+        with errors.gathering():
+            for locked in _resolved(stack, namespace, pins, earlier_pins, opened):
+                taken = locked.package in result
+                fallback = f"{locked.package}@{namespace}" if taken else locked.package
+                result[names.get(locked.package, fallback)] = locked
+    errors.check()
     return dict(sorted(result.items()))
+
+
+def _pin_entry(
+    stack: StackFile, name: str, opened: OpenCatalog, earlier: LockedOperator | None
+) -> LockedOperator:
+    entry = stack.declaration.operators[name]
+    try:
+        return pin(name, entry, opened, earlier)
+    except PinError as error:
+        where = ("operators", name, error.field)
+        raise UnmetError(entry.catalog, stack.error(where, str(error))) from None
+    except OlmError as error:
+        raise stack.error(("operators", name), str(error)) from None
 
 
 def _resolved(
@@ -204,7 +274,9 @@ def _resolved(
     sources = [Source(key, opened[n].catalog, entries[n].priority) for n, key in keys.items()]
 
     def request(each: LockedOperator) -> Request:
-        return Request(each.package, keys[each.catalog], each.channel, each.csv)
+        package = opened[each.catalog].catalog.packages.get(each.package)
+        csv = meant(package, each.csv, each.version)
+        return Request(each.package, keys[each.catalog], each.channel, csv)
 
     automatic = stack.declaration.operators[first].install_plan_approval == Approval.AUTOMATIC
     try:

@@ -1,25 +1,34 @@
-"""Tells when a lock no longer fits its declaration."""
+"""Tells when a lock no longer fits its declaration or its catalogs."""
 
 from collections.abc import Iterator, Mapping
 
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import InputError, OlmError, spelled_out
+from olm_components.model.kubernetes import plain
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import (
     Asked,
     Lock,
+    LockedOperator,
     read_lock,
     source_of,
 )
 from olm_components.workflow.access import Access
-from olm_components.workflow.catalogs import open_declared
-from olm_components.workflow.locking import Opened, make_lock
+from olm_components.workflow.catalogs import misfit, open_declared
+from olm_components.workflow.locking import CHECKSUM, Opened, make_lock, pin_all
 from olm_components.workflow.manifests import locations
+
+# The fields of a pin that are resolved and not copied from the declaration, as the lock names them.
+_RESOLVED = ("version", "csv", "channel", "namespace", "image", "catalog", "package", "requiredBy")
 
 
 def open_locked(
     stack: StackFile, access: Access, files_may_change: bool = False
 ) -> tuple[Lock, Opened]:
-    """The stack's lock and its catalogs. A lock that is missing or stale is an error."""
+    """The stack's lock and its catalogs. A lock that is missing or stale is an error.
+
+    No locked value is taken on trust: Git can merge two sound locks into one that neither branch
+    wrote. The check reads only the catalogs, which a plan needs anyway.
+    """
     lock = read_lock(stack.lock_file)
     reasons = ["it does not exist"] if lock is None else list(_stale(stack, lock))
     if lock and not reasons:
@@ -28,10 +37,10 @@ def open_locked(
             f"the files of catalog {name} have changed"
             for name, each in lock.catalogs.items()
             if each.digest not in ("", opened[name].digest) and not files_may_change
-        ]
+        ] or list(_unfounded(stack, lock, opened))
         if not reasons:
             return lock, opened
-    message = (
+    message = spelled_out(
         f"{stack.lock_file} is out of date: {'; '.join(reasons)}. Run `olmctl lock {stack.name}`."
     )
     if lock:
@@ -54,6 +63,43 @@ def _stale(stack: StackFile, lock: Lock) -> Iterator[str]:
     yield from _differing("catalog", catalogs, {n: c.source for n, c in lock.catalogs.items()})
     yield from _differing("operator", operators, locked)
     yield from _differing("URL", urls, dict.fromkeys(lock.downloads, True))
+    for name, entry in declaration.catalogs.items():
+        pinned = lock.catalogs.get(name)
+        if pinned and pinned.source == catalogs[name] and (why := misfit(entry, pinned)):
+            yield f"catalog {name} {why}"
+    for url, checksum in lock.downloads.items():
+        if not CHECKSUM.fullmatch(checksum):
+            yield f"URL {url} is not locked by a SHA-256"
+
+
+def _unfounded(stack: StackFile, lock: Lock, opened: Opened) -> Iterator[str]:
+    """Locking keeps every pin that fits, so whatever it would change does not fit."""
+    try:
+        due = pin_all(stack, opened, lock)
+    except InputError as error:
+        yield error.cause.rstrip(".")
+        return
+    for name in sorted(due.keys() | lock.operators.keys()):
+        if name not in due:
+            yield f"dependency {name} is locked, but nothing requires it"
+        elif name not in lock.operators:
+            yield f"dependency {name} is required, but not locked"
+        elif due[name] != lock.operators[name]:
+            yield from _difference(name, lock.operators[name], due[name])
+
+
+def _difference(name: str, locked: LockedOperator, due: LockedOperator) -> Iterator[str]:
+    """Names only the first field that differs, since the others mostly follow from it."""
+    has, needs = plain(locked), plain(due)
+    for field in _RESOLVED:
+        if has.get(field) != needs.get(field):
+            yield (
+                f"{'operator' if due.asked else 'dependency'} {name} is locked with {field} "
+                f"{has.get(field) or 'none'}, where the stack file and its catalogs give "
+                f"{needs.get(field) or 'none'}"
+            )
+            return
+    yield f"dependency {name} has changed"
 
 
 def _differing(noun: str, now: Mapping[str, object], then: Mapping[str, object]) -> Iterator[str]:
