@@ -1,11 +1,12 @@
 """olmctl. Each command lives in a module that is imported only when it is asked for."""
 
+import errno
 import importlib
 import sys
 
 import click
 
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, spelled_out
 
 # Command name: its module in this package, whose `command` is the click command.
 _COMMANDS = {
@@ -27,6 +28,8 @@ _COMMANDS = {
     "schema": "schema",
     "status": "status",
 }
+# The disk is full or read-only. Any other OSError that gets this far is a bug, and keeps its trace.
+_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 class _Commands(click.Group):
@@ -55,4 +58,10 @@ def main() -> None:
         from olm_components.report.escape import printable
 
         click.echo(f"error: {printable(str(error))}", err=True)
+        sys.exit(1)
+    except OSError as error:
+        if error.errno not in _DISK:
+            raise
+        where = f"{error.filename}: " if error.filename else ""
+        click.echo(spelled_out(f"error: {where}{error.strerror}"), err=True)
         sys.exit(1)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from olm_components.files.cache import write_whole
-from olm_components.model.errors import InputError, OlmError, did_you_mean
+from olm_components.files.cache import write_together
+from olm_components.model.errors import InputError, LineError, did_you_mean
 from olm_components.model.plan import Plan
 from olm_components.planner.pins import exact_version
 from olm_components.planner.reach import obstacle
@@ -36,28 +36,12 @@ class Change:
 
     def write(self) -> None:
         """Each file is replaced whole. A kill between the two leaves a lock that reads as stale."""
-        written: dict[Path, bytes] = {}
-        try:
-            for file, data in self.files.items():
-                old = file.read_bytes() if file.exists() else None
-                write_whole(file, data)
-                written |= {} if old is None else {file: old}
-        except BaseException as error:
-            for file, old in written.items():
-                write_whole(file, old)
-            if isinstance(error, OSError):
-                raise OlmError(f"nothing was changed: {error}") from None
-            raise
+        write_together(self.files)
 
 
 def starting_point(stack: StackFile, access: Access) -> tuple[LockedStack, Baseline]:
     """The stack as locked, and a cluster that runs it. A catalog folder may have grown since."""
     lock, opened = open_locked(stack, access, files_may_change=True)
-    for name, pin in lock.operators.items():
-        package = opened[pin.catalog].catalog.packages.get(pin.package)
-        if not package or pin.csv not in package.bundles:
-            cause = f"catalog {pin.catalog} no longer has {pin.csv}. Run `olmctl lock {stack.name}`"
-            raise stack.error(("operators", name), cause)
     locked = LockedStack(stack, lock, opened, access, project_name())
     return locked, applied(locked, "its previous pins", locked.owner)
 
@@ -66,7 +50,7 @@ def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
     for name in names:
         if name not in locked.lock.operators:
             hint = did_you_mean(name, locked.lock.operators)
-            raise OlmError(f"stack {locked.stack.name} has no operator {name!r}; {hint}")
+            raise LineError(f"stack {locked.stack.name} has no operator {name!r}; {hint}")
 
 
 def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
@@ -110,7 +94,7 @@ def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -
     plan = plan_stack(locked, baseline).plan
     for each in plan.operators:
         if found := obstacle([each]):
-            raise OlmError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
+            raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
     if lock != old.lock:
         unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
     return Change(old.lock, locked, plan, unsaved)
@@ -123,7 +107,7 @@ def _check_not_extended(stack: StackFile, unsaved: Mapping[Path, bytes]) -> None
         except InputError:
             continue
         if other.name != stack.name and load_stack(file, unsaved).declaration != other.declaration:
-            raise OlmError(
+            raise LineError(
                 f"{file} extends {stack.file}, so its pins would move too. Give it versions of "
                 "its own, or move what they share to a base file. Nothing was changed."
             )

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -5,7 +6,6 @@ import sys
 import pytest
 
 from olm_components.testing.builder import bundle, chain, crd
-from olm_components.workflow import changes
 
 VERSIONS = ("1.0.0", "1.0.1", "1.1.0", "2.0.0")
 
@@ -156,14 +156,14 @@ def test_paused_and_automatic_operators_stay(dev):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError("No space left on device")])
 def test_a_failure_between_the_two_files_puts_the_first_back(dev, monkeypatch, failure):
-    before, real = dev.files(), changes.write_whole
+    before, real = dev.files(), os.replace
 
-    def failing(file, data):
-        if file.suffix == ".lock":
+    def failing(source, target):
+        if str(target).endswith(".lock"):
             raise failure
-        real(file, data)
+        real(source, target)
 
-    monkeypatch.setattr(changes, "write_whole", failing)
+    monkeypatch.setattr(os, "replace", failing)
     if isinstance(failure, OSError):
         assert "No space left" in dev.refused("bump", "dev")
     else:
@@ -196,6 +196,7 @@ def test_a_kill_leaves_whole_files_and_never_a_half_change_that_plans(dev, victi
         dev.run("lock", "dev")
     dev.run("bump", "dev")
     assert dev.pins("dev") == {"app": "2.0.0", "web": "1.1.0"}
+    assert dev.files().keys() == before.keys()
 
 
 def test_outdated_shows_stacks_side_by_side(project):
