@@ -13,29 +13,32 @@ from olm_components.cli import options
 def command(stack: str, update: bool, output: str, offline: bool) -> None:
     """Resolve tags, ranges and dependencies into the stack's lock.
 
-    What the lock already holds is kept, as long as the declaration allows it.
+    What the lock already holds is kept, as long as the declaration allows it. A Git merge
+    conflict in the lock is mended; where both sides' pins are allowed, the lower one stays.
 
     \b
     Examples:
       olmctl lock dev
       olmctl lock dev --update
     """
-    from olm_components.report.escape import printable
+    from olm_components.model.errors import spelled_out
     from olm_components.stack.load import find_stack, load_stack
-    from olm_components.stack.lock import changes, read_lock, write_lock
+    from olm_components.stack.lock import changes, write_lock
     from olm_components.workflow.access import Access
-    from olm_components.workflow.project import LockedStack
+    from olm_components.workflow.mending import relock
 
     loaded = load_stack(find_stack(stack))
-    previous = read_lock(loaded.lock_file)
     with Access.of(loaded, offline, options.progress) as access:
-        lock = LockedStack.relock(loaded, access, previous, update=update).lock
-    if lock != previous:
+        relocked = relock(loaded, access, update)
+    lock, previous = relocked.lock, relocked.previous
+    for note in relocked.notes:
+        options.progress(note)
+    if written := lock != previous or bool(relocked.notes):
         write_lock(loaded.lock_file, lock)
     if output == "json":
         options.echo_json(lock)
         return
     for line in changes(previous, lock):
-        click.echo(printable(line))
+        click.echo(spelled_out(line))
     kept = "" if update or not previous else " (--update looks tags and ranges up again)"
-    click.echo(f"{loaded.lock_file} is {'unchanged' if lock == previous else 'written'}{kept}")
+    click.echo(f"{loaded.lock_file} is {'written' if written else 'unchanged'}{kept}")

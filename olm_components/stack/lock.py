@@ -6,7 +6,9 @@ from typing import Any
 import yaml
 
 from olm_components.files.cache import write_whole
+from olm_components.files.conflicts import conflict_line
 from olm_components.model.catalog import Package
+from olm_components.model.errors import InputError
 from olm_components.model.kubernetes import Fields, plain
 from olm_components.stack.convert import convert
 from olm_components.stack.schema import CatalogEntry, OperatorEntry
@@ -68,10 +70,35 @@ def source_of(entry: CatalogEntry) -> str:
     return next(given, f"configMap {entry.config_map}")
 
 
+class ConflictedLockError(InputError):
+    """The lock holds both sides of a merge. `data` is its content."""
+
+    def __init__(self, file: Path, line: int, data: bytes) -> None:
+        super().__init__(file, line, f"has a Git merge conflict. Run `olmctl lock {file.stem}`.")
+        self.data = data
+
+
+class EmptyLockError(InputError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(file, None, f"is empty. Run `olmctl lock {file.stem}`.")
+
+
 def read_lock(file: Path) -> Lock | None:
-    if not file.exists():
+    try:
+        with file.open("rb") as stream:
+            return parse_lock(file, stream.read(MAX_BYTES + 1))
+    except FileNotFoundError:
         return None
-    tree = read_tree(file, MAX_BYTES)
+    except OSError as error:
+        raise InputError(file, None, error.strerror or str(error)) from None
+
+
+def parse_lock(file: Path, data: bytes) -> Lock:
+    if len(data) <= MAX_BYTES and (line := conflict_line(data)):
+        raise ConflictedLockError(file, line, data)
+    tree = read_tree(file, MAX_BYTES, data)
+    if not tree.value:
+        raise EmptyLockError(file)
     version = tree.at("formatVersion")
     if isinstance(version.value, str) and version.value != str(FORMAT_VERSION):
         raise version.error(f"format {version.value} needs a newer olm-components")
