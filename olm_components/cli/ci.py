@@ -185,7 +185,7 @@ def workflows() -> None:
     Example:
       olmctl ci workflows && git diff .github
     """
-    from olm_components.files.cache import write_whole
+    from olm_components.files.cache import write_together
     from olm_components.model.errors import InputError
     from olm_components.workflow.ci.settings import FILE, read_settings
     from olm_components.workflow.scaffold import GENERATED, workflow_files
@@ -196,9 +196,9 @@ def workflows() -> None:
     for file in files:
         if file.exists() and not file.read_bytes().startswith(GENERATED):
             raise InputError(file, 1, "not written by olmctl; rename it. Nothing was written")
+    write_together({file: data for file, data in files.items() if data})
     for file, data in files.items():
         if data:
-            write_whole(file, data)
             click.echo(f"Wrote {file}.")
         else:
             file.unlink(missing_ok=True)

@@ -56,13 +56,12 @@ def command(
       olmctl import prod --context prod-eu argocd/operators/
       kustomize build overlays/prod | olmctl import prod --context prod-eu -
     """
-    from olm_components.files.cache import write_whole
-    from olm_components.model.errors import OlmError
-    from olm_components.report.escape import printable
+    from olm_components.files.cache import write_together, write_whole
+    from olm_components.model.errors import OlmError, spelled_out
     from olm_components.stack.declare import declare
     from olm_components.stack.exported import MAX_BYTES, read_exported
     from olm_components.stack.load import load_stack, project_name
-    from olm_components.stack.lock import changes, write_lock
+    from olm_components.stack.lock import changes, lock_content
     from olm_components.workflow.access import Access
     from olm_components.workflow.importing import found_on, locked_at, stack_text
     from olm_components.workflow.planning import Baseline
@@ -96,8 +95,7 @@ def command(
             write_whole(file, stack_text(file, declaration))
             advice = f"{file} is written, but not locked. Fix that, then run `olmctl lock {stack}`."
             raise OlmError(f"{error}\n{advice}") from None
-    write_whole(file, text)
-    write_lock(bare.lock_file, lock)
+    write_together({file: text, bare.lock_file: lock_content(bare.lock_file, lock)})
     for line in changes(None, lock):
-        click.echo(printable(line))
+        click.echo(spelled_out(line))
     click.echo(f"Wrote {file} and {bare.lock_file}. Next: olmctl plan {stack}")

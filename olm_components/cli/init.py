@@ -67,7 +67,7 @@ def command(
       olmctl init
       olmctl init --stack dev=kind-dev --stack prod=prod-eu --olm existing
     """
-    from olm_components.files.cache import write_whole
+    from olm_components.files.cache import write_together
     from olm_components.model.errors import OlmError
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.stack.lock import write_lock
@@ -89,8 +89,7 @@ def command(
         raise OlmError(f"{', '.join(taken)}: already there. Nothing was written.")
     if ignore.exists():
         files[ignore] = ignore.read_bytes() + b"\n" + files[ignore]
-    for file, data in files.items():
-        write_whole(file, data)
+    write_together(files)
 
     steps = []
     # Pulumi finds the program's Python and the provider in .venv, whatever is on PATH.

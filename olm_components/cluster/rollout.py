@@ -15,7 +15,7 @@ from olm_components.cluster.observe import namespace_state, observe_namespace, s
 from olm_components.cluster.subscriptions import set_approval
 from olm_components.cluster.waiting import Run
 from olm_components.model.api import InstallPlan, Subscription
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.observed import NamespaceState
 from olm_components.model.ownership import PROMPT
 from olm_components.model.phases import Approval
@@ -182,7 +182,7 @@ class _Rollout:
         """Whether the hop passes its checks now. Raises OlmError if waiting will not mend it."""
         if not (found := list(self._blockers(live, plan))):
             return not self._run.cancelled.is_set()
-        why = "\n".join(
+        why = " ".join(
             " ".join((f"{csv} was not approved: {each.message} [{each.code}]", *each.details[:10]))
             for csv, each in found
         )
@@ -266,4 +266,6 @@ class _Rollout:
             )
             causes += pod_troubles(pods)[:1]
         advice = "`olmctl status` shows where it stands, and the edit that recovers it."
-        return OlmError("\n".join([f"namespace {goal.namespace}: {why}", *causes, advice]))
+        return OlmError(
+            "\n".join(map(spelled_out, [f"namespace {goal.namespace}: {why}", *causes, advice]))
+        )

@@ -8,7 +8,7 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client
 from olm_components.cluster.mirror import Mirror, Scope
 from olm_components.model.desired import DEFAULT_TIMEOUT
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, spelled_out
 from olm_components.planner.diagnosis import pod_troubles
 
 
@@ -45,7 +45,9 @@ class Run:
             mirror.refresh()
             if not (last := trouble(mirror)):
                 return
-        raise OlmError("\n".join([f"timed out after {self.timeout:g} s: {last}", *causes()]))
+        raise OlmError(
+            "\n".join(map(spelled_out, [f"timed out after {self.timeout:g} s: {last}", *causes()]))
+        )
 
     def until_gone(self, kind: kinds.Kind, namespace: str | None, names: set[str] | None) -> None:
         """With no names, until no object of the kind is left."""

@@ -9,7 +9,7 @@ from pulumi import Input, Output, Resource, ResourceOptions
 from olm_components.components.cluster import Cluster
 from olm_components.model import resources
 from olm_components.model.desired import DEFAULT_TIMEOUT
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import CLAIM, OWNER
 from olm_components.model.plan import Finding, Plan, Severity
@@ -106,7 +106,7 @@ class Component(pulumi.ComponentResource):
 
 def refuse_errors(findings: Iterable[Finding]) -> None:
     if errors := [each.message for each in findings if each.severity is Severity.ERROR]:
-        raise OlmError("\n".join(errors))
+        raise OlmError("\n".join(map(spelled_out, errors)))
 
 
 def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> None:

@@ -94,9 +94,14 @@ def _records(live: Manifest) -> Records:
     return {each["manager"]: each["fieldsV1"] for each in entries if each.get("fieldsV1")}
 
 
-def _below(records: Records, key: str) -> Records:
-    """An empty record stands for a value that is managed as a whole."""
-    return {name: each.get(key, {}) for name, each in records.items() if key in each or not each}
+def _below(records: Records, key: str, gone: bool = False) -> Records:
+    """An empty record stands for a value that is managed as a whole.
+
+    It is also what is left of one whose fields have all been taken over, or are `gone`.
+    """
+    if gone or any(records.values()):
+        return {name: each[key] for name, each in records.items() if key in each}
+    return records
 
 
 def _differing(
@@ -106,8 +111,9 @@ def _differing(
     if declared and isinstance(declared, dict) and isinstance(live, dict | None):
         for key, value in declared.items():
             if value is not None:
-                below = _below(records, f"f:{key}")
-                yield from _differing(value, (live or {}).get(key), below, manager, (*path, key))
+                there = (live or {}).get(key)
+                below = _below(records, f"f:{key}", gone=bool(value) and there is None)
+                yield from _differing(value, there, below, manager, (*path, key))
     elif members and isinstance(declared, list) and isinstance(live, list):
         # Others may add to such a list, so each item is looked for by its key.
         for index, item in enumerate(declared):

@@ -26,7 +26,7 @@ from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc
 from olm_components.cluster.client import Client
 from olm_components.cluster.waiting import Run
 from olm_components.model import resources
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, spelled_out
 from olm_components.provider import operations
 from olm_components.report.escape import printable
 
@@ -91,7 +91,7 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     def _run(self, urn: str, timeout: float) -> Run:
         def log(severity: Any, ephemeral: bool, message: str) -> None:
-            text = printable(message)
+            text = spelled_out(message)
             entry = proto.LogRequest(severity=severity, message=text, urn=urn, ephemeral=ephemeral)
             self._engine.Log(entry)
 

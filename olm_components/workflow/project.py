@@ -45,8 +45,10 @@ class LockedStack:
     project: str
 
     @classmethod
-    def open(cls, stack: StackFile, access: Access, project: str | None = None) -> LockedStack:
-        lock, opened = open_locked(stack, access)
+    def open(
+        cls, stack: StackFile, access: Access, project: str | None = None, former: bool = False
+    ) -> LockedStack:
+        lock, opened = open_locked(stack, access, former=former)
         return cls(stack, lock, opened, access, project_name() if project is None else project)
 
     @classmethod

@@ -140,3 +140,55 @@ def test_bad_manifests(project, old, new, message):
 def test_the_namespace_that_kustomize_would_add(project):
     stack, _ = imported(project, SUBSCRIPTION.replace(", namespace: team", ""), "-n", "lab")
     assert stack["operators"]["app"]["namespace"] == "lab"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HTTPS_PROXY", "http://user:hunter2@proxy.example.com:3128"),
+        ("HTTP_PROXY", "user:hunter2@proxy.example.com"),
+        ("AWS_SECRET_ACCESS_KEY", "hunter2"),
+        ("apiKey", "hunter2"),
+        ("DATABASE", "host=db password=hunter2"),
+        ("SETTING", "Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg=="),
+    ],
+)
+def test_a_credential_is_left_out_with_the_command_that_sets_it(project, name, value):
+    text = SUBSCRIPTION.replace("{name: DEBUG, value: true}", f'{{name: {name}, value: "{value}"}}')
+    declaration, notes = imported(project, text)
+    assert declaration["operators"]["app"]["config"]["env"] == [
+        {"name": name, "value": f"${{secret:app-{name}}}"}
+    ]
+    assert f"pulumi config set --secret app-{name}" in notes
+    assert value not in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HTTPS_PROXY", "http://proxy.example.com:3128"),
+        ("NO_PROXY", ".cluster.local,10.0.0.0/8"),
+        ("TLS_SECRET_NAME", "serving-cert"),
+        ("OPERAND", "quay.io/team/app:v1@sha256:" + "ab" * 32),
+        ("KEYCLOAK_URL", "https://sso.example.com"),
+    ],
+)
+def test_a_setting_is_kept(project, name, value):
+    text = SUBSCRIPTION.replace("{name: DEBUG, value: true}", f'{{name: {name}, value: "{value}"}}')
+    env = imported(project, text)[0]["operators"]["app"]["config"]["env"]
+    assert env == [{"name": name, "value": value}]
+
+
+def test_a_namespaces_annotations_and_a_subscriptions_labels_are_kept(project):
+    labels = "labels: {team: a, operators.coreos.com/app.team: '', app.kubernetes.io/instance: x}"
+    annotations = "{openshift.io/node-selector: '', openshift.io/sa.scc.uid-range: 1000/10}"
+    namespace = (
+        f"apiVersion: v1\nkind: Namespace\nmetadata: {{name: team, annotations: {annotations}}}"
+    )
+    text = SUBSCRIPTION.replace("namespace: team}", f"namespace: team, {labels}}}")
+    declaration, notes = imported(project, f"{text}---\n{namespace}")
+    assert declaration["namespaces"] == {
+        "team": {"annotations": {"openshift.io/node-selector": ""}}
+    }
+    assert declaration["operators"]["app"]["labels"] == {"team": "a"}
+    assert "app.kubernetes.io/instance belongs to another tool" in notes

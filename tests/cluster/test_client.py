@@ -9,6 +9,7 @@ import pytest
 from olm_components.cluster.client import ApiError, Client
 from olm_components.cluster.kinds import POD
 from olm_components.cluster.mirror import Mirror, Scope
+from olm_components.model.desired import DEFAULT_TIMEOUT
 from olm_components.model.errors import OlmError
 
 
@@ -95,3 +96,23 @@ def test_a_broken_kubeconfig_is_not_quoted():
     with pytest.raises(OlmError) as raised:
         Client("users:\n- token: hunter2: [\n", "x")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_watch_that_goes_silent_is_given_up(serve):
+    lists, silence = [[pod("old")], [pod("new")]], threading.Event()
+
+    def answer(request):
+        if "watch=1" in request.path:
+            request.send_response(200)
+            request.end_headers()
+            silence.wait()
+        items = lists.pop(0) if len(lists) > 1 else lists[0]
+        return 200, {"metadata": {"resourceVersion": "1"}, "items": items}
+
+    client, _ = serve(answer)
+    assert client.watch_seconds * 2 < DEFAULT_TIMEOUT
+    client.watch_seconds = 0.2
+    with Mirror(client, Scope(POD, "ns")) as mirror:
+        seen = any(mirror.objects(POD) == [pod("new")] for _ in mirror.changes(10))
+    silence.set()
+    assert seen

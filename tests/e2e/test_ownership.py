@@ -96,7 +96,9 @@ from olm_components import CatalogSource, Cluster, Subscription
 
 cluster = Cluster("main", context={context!r})
 catalog = CatalogSource({name!r}, cluster=cluster, image={image!r})
-Subscription({name!r}, cluster=cluster, namespace={name!r}, catalog=catalog, package={name!r}, **{more!r})
+Subscription(
+    {name!r}, cluster=cluster, namespace={name!r}, catalog=catalog, package={name!r}, **{more!r}
+)
 """
 
 

@@ -123,6 +123,22 @@ def test_an_adoption_a_removal_and_an_automatic_install(bare_cluster, olm_projec
     ]
 
 
+def test_an_automatic_operator_outside_the_stack_is_said_to_be_left_out(site):
+    name, other = site.name, f"{site.name}b"
+    site.publish("1.0.0", *chain(other, "1.0.0"))
+    site.deploy("1.0.0")
+    home = site.olm.create_namespace(name)
+    site.olm.subscribe(home, other, name, sourceNamespace="olm")
+    site.olm.wait_for_csv(home, site.csv("1.0.0", other))
+    site.publish("1.0.0", *chain(other, "1.0.0", "1.1.0"))
+    site.declare("1.0.0", update=True)
+    rehearsal = rehearse(site.project, "-o", "json").json()
+    assert rehearsal["passed"]
+    assert rehearsal["notes"] == [
+        f"{home}/{other} is outside the stack, so its upgrade was not rehearsed."
+    ]
+
+
 def test_from_a_cluster_whose_resources_make_olm_refuse(olm_cluster, olm_namespace, olm_project):
     group = "rehearsed.example.com"
     spec = {"type": "object", "properties": {"size": {"type": "integer", "maximum": 5}}}

@@ -125,3 +125,16 @@ def test_a_waiting_plan_of_inline_manifests_is_trusted_only_if_this_run_caused_i
     plans = msgspec.to_builtins([plan("op.v2", image="")])
     live = namespace_state(lambda kind: plans if kind == kinds.INSTALL_PLAN else [])
     assert [each.name for each in rollout.leftovers(goal, live)] == distrusted
+
+
+def test_an_approved_plan_that_does_not_finish_is_named_and_prompted_if_it_was_reviewed():
+    installing = plan("op.v2", phase="Installing")
+    move = decide([installing], [csv("op.v1", "Replacing"), csv("op.v2", replaces="op.v1")])
+    assert "InstallPlan install-2 is installing op.v2" in move.why
+    assert move.then.plan.name == "install-2"
+    assert decide([plan("op.v9", phase="Installing")]).then is None
+
+
+def test_a_plan_that_a_later_one_overtook_is_not_waited_for():
+    plans = [plan("op.v2", phase="Installing"), plan("op.v3", generation=3, phase="Complete")]
+    assert decide(plans, installed="op.v3", current="op.v3") == rollout.Done()

@@ -7,14 +7,14 @@ import msgspec
 from msgspec import Struct
 
 from olm_components.model.catalog import Bundle, Catalog, Property
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import LineError
 
 PROPERTIES_ANNOTATION = "operatorframework.io/properties"
 
 Edge = Literal["install", "replaces", "skips", "skipRange"]
 
 
-class UnresolvableError(OlmError):
+class UnresolvableError(LineError):
     """OLM would report ResolutionFailed, and make no InstallPlan for the whole namespace."""
 
 

@@ -148,7 +148,9 @@ def _start(locked: LockedStack, against: str) -> Iterator[tuple[LockedStack | No
         yield None, Baseline.live(locked.access) if against == "cluster" else Baseline(against)
         return
     with stack_at(locked.stack.file, against.removeprefix("git:")) as stack:
-        former = LockedStack.open(stack, locked.access, locked.project) if stack else None
+        former = (
+            LockedStack.open(stack, locked.access, locked.project, former=True) if stack else None
+        )
         yield former, applied(former, against, locked.owner) if former else Baseline(against)
 
 
