@@ -21,7 +21,9 @@ def serve(tmp_path):
     def start(answer):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                status, body = answer(self)
+                if not (answered := answer(self)):
+                    return
+                status, body = answered
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.end_headers()
@@ -106,6 +108,7 @@ def test_a_watch_that_goes_silent_is_given_up(serve):
             request.send_response(200)
             request.end_headers()
             silence.wait()
+            return None
         items = lists.pop(0) if len(lists) > 1 else lists[0]
         return 200, {"metadata": {"resourceVersion": "1"}, "items": items}
 

@@ -63,6 +63,38 @@ def test_an_approved_plan_that_olm_will_never_run_counts_for_nothing(site):
     site.assert_at("1.2.0")
 
 
+def test_a_hop_that_olm_has_dropped_is_named_and_finished(site):
+    """OLM gives up on a plan whose last write keeps failing, as when the API server restarts."""
+    name = site.name
+    site.publish("1.0.0", "1.1.0")
+    site.deploy("1.0.0")
+    rule = {"apiGroups": ["operators.coreos.com"], "apiVersions": ["*"], "operations": ["UPDATE"]}
+    refusal = {
+        "matchConstraints": {"resourceRules": [rule | {"resources": ["installplans/status"]}]},
+        "validations": [
+            {
+                "expression": f"object.metadata.namespace != '{name}'"
+                " || object.status.phase != 'Complete' || has(object.metadata.annotations)"
+            }
+        ],
+    }
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": name}}
+    site.client.apply(head | {"kind": "ValidatingAdmissionPolicy", "spec": refusal})
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    site.client.apply(head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding})
+    site.sections["timeout"] = 45
+    site.declare("1.1.0")
+    plan = site.olm.approve(name, site.csv("1.1.0"))["metadata"]["name"]
+    site.assert_at("1.1.0")
+    assert field(site.get(kinds.INSTALL_PLAN, plan), "status.phase") == "Installing"
+    assert f"InstallPlan {plan} is approved, and has not finished" in site.status()["causes"][0]
+    site.up()
+    assert field(site.get(kinds.INSTALL_PLAN, plan), "status.phase") == "Complete"
+    assert site.status()["state"] == "ready"
+    for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
+        site.client.delete(site.client.discover(head["apiVersion"], kind), name)
+
+
 def test_a_deleted_plan_that_lingers_is_passed_over(site):
     name = site.name
     site.publish("1.0.0", "1.1.0")

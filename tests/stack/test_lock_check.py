@@ -161,3 +161,17 @@ def test_a_dependency_that_an_automatic_operator_meets_later_passes(project):
     project.stack("dev", {"app": {"version": "1.0.0", "installPlanApproval": "Automatic"}})
     assert project.pins("dev") == {"app": "1.0.0", "db": "1.1.0"}
     assert not project.json(*PLAN)["blocked"]
+
+
+def test_the_change_that_mends_a_lock_can_be_planned_against_the_unsound_one(project):
+    project.catalog(chain("app", "1.0.0", "1.1.0"))
+    project.stack("dev", {"app": {"version": "1.0.0"}})
+    edit_lock(
+        project, lambda lock: lock["operators"]["app"].update(version="1.1.0", csv="app.v1.1.0")
+    )
+    git(project.path, "init")
+    commit(project.path)
+    project.run("lock", "dev")
+    assert (
+        project.json("plan", "dev", "--from", "git:HEAD")["operators"][0]["action"] == "unchanged"
+    )
