@@ -14,6 +14,7 @@ import msgspec
 import psutil
 import pulumi
 from msgspec import Struct
+from pulumi.runtime import mocks, settings
 
 from olm_components.model import resources
 from olm_components.model.errors import OlmError
@@ -61,6 +62,9 @@ class State:
     @classmethod
     def read(cls) -> State:
         """A program is told nothing of its state, so this asks the CLI that is running it."""
+        if isinstance(settings.get_monitor(), mocks.MockMonitor):
+            # In a unit test of a program, there is none.
+            return cls([])
         stack, organization = pulumi.get_stack(), pulumi.get_organization()
         # That is the organization's name on every back end that has none.
         name = stack if organization == "organization" else f"{organization}/{stack}"
