@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from olm_components.catalog.reference import DOCKER_HUB, Reference
+from olm_components.catalog.reference import Reference
 from olm_components.model.errors import InputError, OlmError
+from olm_components.model.image_names import DOCKER_HUB
 
 _HUB_KEY = "https://index.docker.io/v1/"
 _IDENTITY = "<token>"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from olm_components.model.errors import OlmError
+from olm_components.model.image_names import DOCKER_HUB, split_registry
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _HOST = rf"(?:{_LABEL}(?:\.{_LABEL})*+|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"
@@ -14,7 +15,6 @@ REFERENCE = re.compile(
     rf"((?:{_HOST}/)?{_WORD}(?:/{_WORD})*+)(?::(\w[\w.-]{{0,127}}))?(?:@({DIGEST.pattern}))?",
     re.ASCII,
 )
-DOCKER_HUB = "docker.io"
 
 
 class Reference(NamedTuple):
@@ -26,11 +26,8 @@ class Reference(NamedTuple):
     @staticmethod
     def parse(text: str) -> Reference:
         name, tag, digest = _parts(text)
-        registry, slash, repository = name.partition("/")
-        if not slash or not re.search("[.:A-Z]|^localhost$", registry):
-            registry, repository = DOCKER_HUB, name
-        if registry in (DOCKER_HUB, "index.docker.io"):
-            registry = DOCKER_HUB
+        registry, repository = split_registry(name)
+        if registry == DOCKER_HUB:
             repository = repository if "/" in repository else f"library/{repository}"
         return Reference(registry, repository, tag or ("" if digest else "latest"), digest)
 

@@ -10,8 +10,9 @@ from urllib3 import BaseHTTPResponse
 
 from olm_components.catalog import network
 from olm_components.catalog.credentials import Login, find_login
-from olm_components.catalog.reference import DOCKER_HUB, Reference
+from olm_components.catalog.reference import Reference
 from olm_components.model.errors import OlmError
+from olm_components.model.image_names import DOCKER_HUB
 
 _ACCEPT = ", ".join(
     f"application/vnd.{name}+json"

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from olm_components.model.codes import finding
+from olm_components.model.image_names import split_registry
 from olm_components.model.plan import Finding
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.manifests import (
@@ -175,5 +176,4 @@ def _images(csv: Manifest) -> dict[str, str]:
 
 
 def _registry(image: str) -> str:
-    host, slash, _ = image.partition("/")
-    return host if slash and ("." in host or ":" in host) else "docker.io"
+    return split_registry(image)[0]

@@ -1,3 +1,5 @@
+import pytest
+
 from olm_components.planner.checks.workloads import workload_findings
 from tests.planner.checks.support import codes, contents, only
 
@@ -59,3 +61,17 @@ def test_api_services():
     owned = [{"group": "metrics.example.com", "version": "v1", "kind": "Reading"}]
     (found,) = compare(contents(), contents(spec={"apiservicedefinitions": {"owned": owned}}))
     assert found.details == ("adds Reading in metrics.example.com/v1",)
+
+
+@pytest.mark.parametrize(
+    ("image", "registry"),
+    [
+        ("localhost/op:1", "localhost"),
+        ("Mirror/op:1", "Mirror"),
+        ("index.docker.io/team/op:1", "docker.io"),
+        ("localhost:1", "docker.io"),
+    ],
+)
+def test_a_registry_is_told_by_dockers_rules(image, registry):
+    (found,) = compare(contents(image="quay.io/a/b:1"), contents(image=image))
+    assert found.message == f"Changes 1 image, and now pulls from {registry}."
