@@ -15,13 +15,26 @@ from urllib3.util import Url, parse_url
 
 from olm_components.model.errors import OlmError
 
-_RETRIES = urllib3.Retry(
-    total=4,
+
+class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """A Retry-After that cannot be read counts as none, and does not end the retries."""
+        try:
+            return super().parse_retry_after(retry_after)
+        except urllib3.exceptions.InvalidHeader:
+            return 0
+
+
+# The waits are 0, 1, 2, 4, 8, 16 and 30 seconds, since rate limits are mostly by the minute.
+_RETRIES = _Retry(
+    total=7,
     connect=1,
+    read=3,
     other=0,
     allowed_methods=None,
-    status_forcelist=(429, 500, 502, 503, 504),
-    backoff_factor=0.25,
+    status_forcelist=(429, *range(500, 600)),
+    backoff_factor=0.5,
+    backoff_max=30,
     retry_after_max=30,
     raise_on_status=False,
 )
