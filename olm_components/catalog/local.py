@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from olm_components.catalog import file_based
 from olm_components.catalog.contents import from_folder
 from olm_components.catalog.index import Index, indexed
+from olm_components.files.reading import read_limited
+from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.model.catalog import Bundle, BundleContents
 from olm_components.model.errors import InputError
 
@@ -81,4 +83,4 @@ def _is_bundle_file(folder: Path, name: str) -> bool:
 def _config_map(path: Path, label: str) -> ConfigMapCatalog | None:
     from olm_components.catalog.config_map import ConfigMapCatalog
 
-    return ConfigMapCatalog.from_manifest(path.read_bytes(), label)
+    return ConfigMapCatalog.from_manifest(read_limited(path, MAX_DOCUMENT_BYTES, label), label)

@@ -1,8 +1,9 @@
 """Kubernetes manifests, from YAML documents or a stream of JSON values."""
 
 import re
+from collections.abc import Iterator
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -16,9 +17,24 @@ from olm_components.files.streams import (
 )
 from olm_components.model.errors import InputError
 
+if TYPE_CHECKING:
+    from olm_components.files.outline import Lines, Where
+
 _ESCAPE = re.compile(rb'\\[\\"]')
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+class Document(NamedTuple):
+    file: str
+    value: Any
+    lines: Lines
+
+    def error(self, where: Where, cause: str) -> InputError:
+        """Names the line of that part, or of the nearest one above it that is written out."""
+        while where not in self.lines:
+            where = where[:-1]
+        return InputError(self.file, self.lines[where], cause)
 
 
 def load_documents(data: bytes, name: str, *, as_typed: bool = False) -> list[Any]:
@@ -27,19 +43,36 @@ def load_documents(data: bytes, name: str, *, as_typed: bool = False) -> list[An
     With `as_typed`, YAML's numbers and booleans stay text, so that 4.10 is not 4.1.
     Refused: more than 64 MB, 200 levels of nesting, or 10 MB of expanded aliases.
     """
+    loaded = _load(data, name, as_typed)
+    return [each for _, documents in loaded for each in documents if each is not None]
+
+
+def load_strictly(data: bytes, name: str) -> list[Document]:
+    """Loads the user's own manifests, in which a repeated key would drop something in silence."""
+    from olm_components.files.outline import outlines
+
+    found, line, position = [], 1, 0
+    for piece, values in _load(data, name, as_typed=False):
+        line, position = line + data.count(b"\n", position, piece.offset), piece.offset
+        for value, lines in zip(values, outlines(piece, line, name), strict=True):
+            if value is not None:
+                found.append(Document(name, value, lines))
+    return found
+
+
+def _load(data: bytes, name: str, as_typed: bool) -> Iterator[tuple[Piece, list[Any]]]:
     if len(data) > MAX_DOCUMENT_BYTES:
         raise InputError(name, None, f"larger than {MAX_DOCUMENT_BYTES >> 20} MB")
-    documents: list[Any] = []
     try:
         for piece in split(BytesIO(data)):
             if not piece.is_json:
                 # All the rest at once, so that the limit on aliases holds for the file.
                 rest = Piece(piece.offset, data[piece.offset :], False)
-                return documents + load_piece(rest, as_typed)
-            documents += load_piece(piece)
+                yield rest, _yaml(rest, as_typed)
+                return
+            yield piece, [_json(piece)]
     except StreamError as error:
         raise InputError(name, line_at(BytesIO(data), error.offset), error.cause) from None
-    return documents
 
 
 def load_piece(piece: Piece, as_typed: bool = False) -> list[Any]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from olm_components.catalog.reader import Reader
-from olm_components.files.documents import load_documents
-from olm_components.model.errors import InputError
+from olm_components.files.documents import Document, load_strictly
+from olm_components.files.outline import Where
+from olm_components.files.reading import read_limited
+from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.schema import OlmEntry
 
@@ -44,29 +47,53 @@ def read_location(
 
 
 def read_manifests(file: Path) -> list[Manifest]:
-    try:
-        return _manifests(file.read_bytes(), str(file))
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
+    return _manifests(read_limited(file, MAX_DOCUMENT_BYTES), str(file))
 
 
 def _manifests(data: bytes, name: str) -> list[Manifest]:
     found: list[Manifest] = []
-    for number, document in enumerate(load_documents(data, name), start=1):
-        is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List")
-        for each in document["items"] or () if is_list and "items" in document else [document]:
-            match each:
-                case {"kind": "Secret" | "ConfigMap"} if key := _not_text(each):
-                    cause = f"document {number}: the value of {key} is not text; put it in quotes"
-                    raise InputError(name, None, cause)
-                case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()}}:
-                    found.append(each)
-                case _:
-                    cause = f"document {number} needs an apiVersion, a kind and a metadata.name"
-                    raise InputError(name, None, cause)
+    for document in load_strictly(data, name):
+        for where, each in _objects(document):
+            for part, cause in _faults(each):
+                raise document.error((*where, *part), cause)
+            found.append(each)
     return found
 
 
-def _not_text(manifest: Manifest) -> str:
-    fields = (each for key in SECRET_FIELDS if isinstance(each := manifest.get(key), dict))
-    return next((k for each in fields for k, v in each.items() if not isinstance(v, str)), "")
+def _objects(document: Document) -> list[tuple[Where, Any]]:
+    """Returns the document itself or, if it is a List, its items."""
+    match document.value:
+        case {"kind": str(kind), "items": items} if kind.endswith("List"):
+            if not isinstance(items, list | None):
+                raise document.error(("items",), f"the items of a {kind} must be a list")
+            return [(("items", index), each) for index, each in enumerate(items or ())]
+    return [((), document.value)]
+
+
+def _faults(manifest: Any) -> Iterator[tuple[Where, str]]:
+    """Yields what is ill-shaped in the parts of an object that planning and Pulumi read."""
+    match manifest:
+        case {"apiVersion": str(), "kind": str(kind), "metadata": {"name": str()} as metadata}:
+            if not isinstance(metadata.get("namespace"), str | None):
+                yield ("metadata", "namespace"), "metadata.namespace is not text; put it in quotes"
+            for key in ("labels", "annotations"):
+                yield from _text_faults(("metadata", key), metadata.get(key), str | None)
+            for key in SECRET_FIELDS if kind in ("Secret", "ConfigMap") else ():
+                yield from _text_faults((key,), manifest.get(key), str)
+        case {"metadata": {"name": int() | float()}}:
+            yield ("metadata", "name"), "metadata.name is not text; put it in quotes"
+        case {"apiVersion": str(), "kind": str(), "metadata": _}:
+            yield ("metadata",), "metadata must be a mapping with a name"
+        case _:
+            yield (), "an object needs an apiVersion, a kind and a metadata.name"
+
+
+def _text_faults(
+    where: tuple[str, ...], mapping: Any, allowed: type | UnionType
+) -> Iterator[tuple[Where, str]]:
+    if isinstance(mapping, dict):
+        for key, value in mapping.items():
+            if not isinstance(value, allowed):
+                yield (*where, key), f"the value of {key} is not text; put it in quotes"
+    elif mapping is not None:
+        yield where, f"{'.'.join(where)} must be a mapping"
