@@ -15,8 +15,9 @@ import yaml
 from olm_components.files.streams import MAX_DEPTH
 from olm_components.model.errors import InputError
 
-# What aliases may add to one file, counting characters and ten for each value.
+# What aliases may add to one file, counting characters and VALUE_SIZE for each value.
 MAX_EXPANSION = 10_000_000
+VALUE_SIZE = 10
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -98,7 +99,7 @@ class _Builder:
         return _copy(value)
 
     def _node(self, event: Any, depth: int) -> Any:
-        self._size += 10
+        self._size += VALUE_SIZE
         if type(event) is yaml.ScalarEvent:
             self._size += len(event.value)
             return self._scalar(event)

@@ -11,9 +11,17 @@ import msgspec
 import yaml
 from msgspec import inspect
 
+from olm_components.files.yaml_values import plain_scalar
+from olm_components.model.api import SubscriptionConfig
 from olm_components.model.errors import did_you_mean
 from olm_components.stack.tree import Node
 
+# Says what an unquoted scalar stands for.
+Typing = Callable[[str], Any]
+
+_MAX_INT = 2**63 - 1
+# Longer than any number that a field takes, and slow or impossible to convert.
+_MAX_DIGITS = 400
 _resolver = yaml.resolver.Resolver()
 _constructor = yaml.constructor.SafeConstructor()
 _SCALARS = {
@@ -26,7 +34,7 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 def convert[T](node: Node, kind: type[T], path: str = "") -> T:
     """`path` is what errors call the node."""
-    return msgspec.convert(_read(node, _type_info(kind), path), kind)
+    return msgspec.convert(_read(node, _type_info(kind), path, _yaml_scalar), kind)
 
 
 def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
@@ -43,39 +51,47 @@ def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
     return convert(node(value), kind)
 
 
-def _read(node: Node, kind: inspect.Type, path: str) -> Any:
+def _read(node: Node, kind: inspect.Type, path: str, typed: Typing) -> Any:
     value, what = node.value, path or "the file"
     match kind:
         case inspect.Metadata():
-            read = _read(node, kind.type, path)
+            read = _read(node, kind.type, path, typed)
             pattern = (kind.extra or {}).get("pattern")
             if pattern and not re.fullmatch(pattern, read):
                 meaning = (kind.extra or {})["meaning"]
                 raise node.error(f"{what}: {read!r} is not {meaning}")
             return read
         case inspect.UnionType():
-            return _read(node, _member(node, kind), path)
+            return _read(node, _member(node, kind), path, typed)
         case inspect.AnyType():
-            return _untyped(node)
+            return _untyped(node, typed)
         case inspect.StructType() if isinstance(value, dict):
-            return _fields(node, value, kind, path)
+            # Kubernetes' own types mean in `config` what they mean in a manifest.
+            within = plain_scalar if kind.cls is SubscriptionConfig else typed
+            return _fields(node, value, kind, path, within)
         case inspect.DictType() if isinstance(value, dict):
             return {
-                _read(Node(each.file, each.line, key), kind.key_type, path): _read(
-                    each, kind.value_type, f"{path}.{key}"
+                _read(Node(each.file, each.line, key), kind.key_type, path, typed): _read(
+                    each, kind.value_type, f"{path}.{key}", typed
                 )
                 for key, each in value.items()
                 if not each.null
             }
         case inspect.VarTupleType() if isinstance(value, list):
-            return [_read(each, kind.item_type, f"{path}[{i}]") for i, each in enumerate(value)]
+            return [
+                _read(each, kind.item_type, f"{path}[{i}]", typed) for i, each in enumerate(value)
+            ]
         case inspect.StrType() if isinstance(value, str) and not node.null:
             return value
-        case inspect.IntType() if type(number := _untyped(node)) is int:
+        case inspect.IntType() if type(number := _untyped(node, typed)) is int:
             if kind.gt is not None and number <= kind.gt:
                 raise node.error(f"{what} must be more than {kind.gt}")
+            if number > (most := _MAX_INT if kind.le is None else kind.le):
+                raise node.error(f"{what} must be at most {most:,}")
+            if number < -_MAX_INT:
+                raise node.error(f"{what} must be at least {-_MAX_INT:,}")
             return number
-        case inspect.BoolType() if type(flag := _untyped(node)) is bool:
+        case inspect.BoolType() if type(flag := _untyped(node, typed)) is bool:
             return flag
         case inspect.EnumType() | inspect.LiteralType() if isinstance(value, str):
             allowed = list(
@@ -84,6 +100,8 @@ def _read(node: Node, kind: inspect.Type, path: str) -> Any:
             if value not in allowed:
                 raise node.error(f"{what}: unknown value {value!r}; {did_you_mean(value, allowed)}")
             return value
+        case inspect.IntType() if node.plain and re.fullmatch(r"[-+]?[0-9]{20,}", str(value)):
+            raise node.error(f"{what} has too many digits")
     raise node.error(f"{what} must be {_EXPECTED.get(type(kind), 'text')}")
 
 
@@ -104,7 +122,9 @@ def _member(node: Node, union: inspect.UnionType) -> inspect.Type:
     return next(fitting, union.types[0])
 
 
-def _fields(node: Node, given: dict[str, Node], kind: inspect.StructType, path: str) -> Any:
+def _fields(
+    node: Node, given: dict[str, Node], kind: inspect.StructType, path: str, typed: Typing
+) -> Any:
     fields = {each.encode_name: each for each in kind.fields}
     prefix = f"{path}." if path else ""
     for key, each in given.items():
@@ -114,16 +134,27 @@ def _fields(node: Node, given: dict[str, Node], kind: inspect.StructType, path: 
     for key, field in fields.items():
         if field.required and key not in present:
             raise node.error(f"{prefix}{key} is required")
-    return {key: _read(each, fields[key].type, prefix + key) for key, each in present.items()}
+    return {
+        key: _read(each, fields[key].type, prefix + key, typed) for key, each in present.items()
+    }
 
 
-def _untyped(node: Node) -> Any:
+def _untyped(node: Node, typed: Typing) -> Any:
     if isinstance(node.value, dict):
-        return {key: _untyped(each) for key, each in node.value.items() if not each.null}
+        return {key: _untyped(each, typed) for key, each in node.value.items() if not each.null}
     if isinstance(node.value, list):
-        return [_untyped(each) for each in node.value]
+        return [_untyped(each, typed) for each in node.value]
     if node.null:
         return None
-    tag = _resolver.resolve(yaml.ScalarNode, node.value, (node.plain, False))
-    construct = _SCALARS.get(tag)
-    return construct(yaml.ScalarNode(tag, node.value)) if construct else node.value
+    return typed(node.value) if node.plain else node.value
+
+
+def _yaml_scalar(text: str) -> Any:
+    """Types a scalar as PyYAML does, because that is what writes the locks."""
+    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))
+    if tag not in _SCALARS or len(text) > _MAX_DIGITS:
+        return text
+    try:
+        return _SCALARS[tag](yaml.ScalarNode(tag, text))
+    except ValueError, OverflowError:
+        return text

@@ -15,6 +15,8 @@ from olm_components.stack.validate import validate
 
 MAX_BYTES = 1 << 20
 MAX_FILES = 100
+# For a file and all that it extends, so that each of them cannot add its own aliases' worth.
+MAX_WEIGHT = 20_000_000
 # As Pulumi has it.
 STACK_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}"
 # Where a stack file names other files. `*` stands for any key or index.
@@ -111,10 +113,11 @@ def _extended(
     own = dict(tree.value)
     extends = own.pop("extends", None)
     names = [] if extends is None or extends.null else [extends]
-    trail, layers = (*above, file), []
+    trail, layers, weight = (*above, file), [], tree.weight
     for name in extends.value if extends and isinstance(extends.value, list) else names:
         if not isinstance(name.value, str):
             raise name.error("extends takes a file, or a list of files")
+        _check_path(name)
         base = Path(os.path.normpath(file.parent / name.value))
         if not base.is_file():
             raise name.error(f"extends {base}, which is not a file")
@@ -125,13 +128,25 @@ def _extended(
         # A base that two layers share counts once, so the later layer does not undo the earlier.
         if not any(base.samefile(each) for each in files):
             layers.append(_extended(base, root, trail, files, unsaved))
-    return reduce(merge, [*layers, replace(tree, value=own)])
+            weight += layers[-1].weight
+            if weight > MAX_WEIGHT:
+                limit = f"the limit of {MAX_WEIGHT // 10**6} MB"
+                raise name.error(f"with their aliases, the files that this extends pass {limit}")
+    return replace(reduce(merge, [*layers, replace(tree, value=own)]), weight=weight)
+
+
+def _check_path(node: Node) -> None:
+    if "\0" in node.value:
+        raise node.error("a path cannot hold a NUL character; in double quotes, \\0 is one")
 
 
 def _rebased(node: Node, pattern: tuple[str, ...], root: Path) -> Node:
     value = node.value
     if isinstance(value, str):
-        if pattern or node.null or is_url(value) or Path(value).is_absolute():
+        if pattern or node.null:
+            return node
+        _check_path(node)
+        if is_url(value) or Path(value).is_absolute():
             return node
         return replace(node, value=Path(os.path.relpath(node.file.parent / value, root)).as_posix())
     if not pattern:

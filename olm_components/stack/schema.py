@@ -90,4 +90,4 @@ class Declaration(Fields, frozen=True):
     # The name by which the cluster knows what this stack manages. Default: <project>/<stack>.
     owner: str = ""
     # Seconds that one step of a rollout may take.
-    timeout: Annotated[int, Meta(gt=0)] = DEFAULT_TIMEOUT
+    timeout: Annotated[int, Meta(gt=0, le=1_000_000_000)] = DEFAULT_TIMEOUT

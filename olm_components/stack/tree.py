@@ -6,6 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from olm_components.files.reading import read_limited, within_limit
+from olm_components.files.yaml_values import MAX_EXPANSION, VALUE_SIZE
 from olm_components.model.errors import InputError
 
 MAX_DEPTH = 50
@@ -19,8 +21,9 @@ class Node:
     value: str | list[Node] | dict[str, Node]
     # An unquoted scalar, which may stand for a number, a boolean or null.
     plain: bool = False
-    # How many nodes it holds once aliases are expanded.
-    weight: int = 1
+    # Its size once aliases are expanded, and how many levels lie below it.
+    weight: int = 0
+    height: int = 0
 
     @property
     def null(self) -> bool:
@@ -61,16 +64,9 @@ def read_tree(file: Path, max_bytes: int, data: bytes | None = None) -> Node:
 
 def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[Node]:
     """One for each document that is not empty."""
+    data = read_limited(file, max_bytes) if data is None else within_limit(data, max_bytes, file)
     try:
-        if data is None:
-            with file.open("rb") as stream:
-                data = stream.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
-    if len(data) > max_bytes:
-        raise InputError(file, None, f"larger than the limit of {max_bytes >> 20} MiB")
-    try:
-        return list(_Builder(file, data, max_bytes).documents())
+        return list(_Builder(file, data, max(max_bytes, MAX_EXPANSION)).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         began = error.context_mark
@@ -84,8 +80,8 @@ def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[No
 class _Builder:
     """Builds from events: PyYAML's composer lets duplicate keys by, and has no limits."""
 
-    def __init__(self, file: Path, data: bytes, max_weight: int) -> None:
-        self._file, self._max_weight = file, max_weight
+    def __init__(self, file: Path, data: bytes, max_expansion: int) -> None:
+        self._file, self._expansion_left = file, max_expansion
         self._events = yaml.parse(data, Loader=yaml.CSafeLoader)
         self._anchors: dict[str | None, Node] = {}
 
@@ -96,26 +92,39 @@ class _Builder:
 
     def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
         line = event.start_mark.line + 1 if event.start_mark else 0
-        if depth > MAX_DEPTH:
-            raise InputError(self._file, line, f"nested deeper than the limit of {MAX_DEPTH}")
+        self._reach(depth, line)
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise InputError(self._file, line, f"no anchor &{event.anchor} before this alias")
-            return self._anchors[event.anchor]
+            return self._alias(event.anchor, depth, line)
         if isinstance(event, yaml.ScalarEvent):
             if event.tag and not event.tag.startswith("tag:yaml.org"):
                 raise InputError(self._file, line, "a value that starts with ! needs quotes")
-            node = Node(self._file, line, event.value, plain=event.implicit[0])
+            weight = VALUE_SIZE + len(event.value)
+            node = Node(self._file, line, event.value, event.implicit[0], weight)
         else:
             children = list(self._children(depth))
             mapping = isinstance(event, yaml.MappingStartEvent)
-            weight = 1 + sum(child.weight for child in children)
-            if weight > self._max_weight:
-                raise InputError(self._file, line, "aliases expand past the size limit")
+            weight = VALUE_SIZE + sum(child.weight for child in children)
             value = _pairs(children) if mapping else children
-            node = Node(self._file, line, value, weight=weight)
+            below = value.values() if isinstance(value, dict) else value
+            height = max((each.height + 1 for each in below), default=0)
+            node = Node(self._file, line, value, weight=weight, height=height)
         self._anchors[event.anchor] = node
         return node
+
+    def _alias(self, anchor: str | None, depth: int, line: int) -> Node:
+        """Counts an alias as all that it stands for, since later steps copy it out."""
+        if anchor not in self._anchors:
+            raise InputError(self._file, line, f"no anchor &{anchor} before this alias")
+        node = self._anchors[anchor]
+        self._reach(depth + node.height, line)
+        self._expansion_left -= node.weight
+        if self._expansion_left < 0:
+            raise InputError(self._file, line, "aliases expand past the size limit")
+        return node
+
+    def _reach(self, depth: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise InputError(self._file, line, f"nested deeper than the limit of {MAX_DEPTH}")
 
     def _children(self, depth: int) -> Iterator[Node]:
         while isinstance(event := next(self._events), yaml.NodeEvent):

@@ -84,6 +84,12 @@ def test_a_base_that_two_layers_share_does_not_undo_the_first(project):
         ("  web: {catalog: hbu}\n", "12: operators.web.catalog: no catalog 'hbu'"),
         ("  web: {}\n", "12: operators.web.catalog is required"),
         ("timeout: 0\n", "12: timeout must be more than 0"),
+        (f"timeout: {'9' * 5000}\n", "12: timeout has too many digits"),
+        (f"timeout: {'9' * 18}\n", "12: timeout must be at most 1,000,000,000"),
+        ("timeout: 0x_\n", "12: timeout must be a whole number"),
+        ('    before: ["a\\0"]\n', "12: a path cannot hold a NUL"),
+        ('    after: ["/a\\0"]\n', "12: a path cannot hold a NUL"),
+        ('extends: "a\\0"\n', "12: a path cannot hold a NUL"),
         ("block: [drfit]\n", "12: block.0: no finding has the code 'drfit'; did you mean drift?"),
         ("extends: gone.yaml\n", "12: extends stacks/gone.yaml, which is not a file"),
         ("---\na: b\n", "13: a second YAML document"),
@@ -111,6 +117,49 @@ def test_aliases_that_multiply_are_refused(project):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(InputError, match="aliases expand past"):
         load(project, "\n".join(["a0: &a0 x", *lines]))
+
+
+def volumes(*sources):
+    return "      volumes:\n" + "".join(f"      - {{a: {each}}}\n" for each in sources)
+
+
+def test_aliases_count_by_the_length_of_their_text(project):
+    levels = [f"&a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 6)]
+    with pytest.raises(InputError, match=r"dev\.yaml:16: aliases expand past"):
+        load(project, STACK + volumes(f"&a0 {'x' * 20_000}", *levels))
+
+
+def test_aliases_count_towards_the_depth(project):
+    levels = [f"&a{n} {'[' * 40}*a{n - 1}{']' * 40}" for n in range(1, 40)]
+    with pytest.raises(InputError, match=r"dev\.yaml:15: nested deeper than the limit"):
+        load(project, STACK + volumes("&a0 x", *levels))
+
+
+def test_aliases_count_across_extends(project):
+    for name in "abc":
+        copies = ", ".join(f"{name}{n}: *a" for n in range(90))
+        project.write(f"stacks/{name}.yaml", f"mirrors: {{{name}: &a {'x' * 100_000}, {copies}}}")
+    with pytest.raises(InputError, match=r"dev\.yaml:12: with their aliases, .* 20 MB"):
+        load(project, STACK + "extends: [a.yaml, b.yaml, c.yaml]\n")
+
+
+def test_config_is_typed_as_a_manifest_is(project):
+    source = "{defaultMode: 0o440, mode: 0440, optional: y, path: 12:30, key: 'y', size: .inf}"
+    mounts = "      volumeMounts: [{name: y, mountPath: /a, readOnly: y}]\n"
+    config = load(project, STACK + volumes(source) + mounts).operators["app"].config
+    assert config.volumes[0]["a"] == {
+        "defaultMode": 288,
+        "mode": 288,
+        "optional": True,
+        "path": "12:30",
+        "key": "y",
+        "size": ".inf",
+    }
+    assert (config.volume_mounts[0].name, config.volume_mounts[0].read_only) == ("y", True)
+
+
+def test_outside_config_a_timeout_may_be_minutes_and_seconds(project):
+    assert load(project, STACK + "timeout: 10:30\n").timeout == 630
 
 
 @pytest.mark.parametrize(
