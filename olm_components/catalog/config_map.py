@@ -10,8 +10,14 @@ from olm_components.catalog.blobs import explain
 from olm_components.catalog.contents import CRD, CSV, from_manifests
 from olm_components.catalog.graphs import PackageManifest, from_package_manifest
 from olm_components.catalog.index import ContentDigest, Index, Place
-from olm_components.catalog.manifests import Crd, Csv, annotated_properties, make_bundle
-from olm_components.files.documents import load_documents
+from olm_components.catalog.manifests import (
+    Crd,
+    Csv,
+    annotated_properties,
+    check_not_a_substitute,
+    make_bundle,
+)
+from olm_components.files.documents import load_documents, load_strictly
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Problem
 from olm_components.model.errors import InputError
 
@@ -29,6 +35,8 @@ class ConfigMapCatalog:
     def from_manifest(text: bytes, label: str) -> ConfigMapCatalog | None:
         for document in load_documents(text, label):
             if isinstance(document, dict) and document.get("kind") == "ConfigMap":
+                # Unlike a publisher's catalog, this is a manifest, which may not repeat a key.
+                load_strictly(text, label)
                 data = document.get("data")
                 return ConfigMapCatalog(data if isinstance(data, dict) else {}, label)
         return None
@@ -59,6 +67,9 @@ class ConfigMapCatalog:
             try:
                 if names.count(name) > 1:
                     raise ValueError("the package is listed twice")
+                # OLM's server loads every CSV, and serves no package if it refuses one.
+                for csv, _ in self._csvs.values():
+                    check_not_a_substitute(csv)
                 packages[name] = from_package_manifest(manifest, edges, partial(self._bundle, name))
             except ValueError as error:
                 problems[name] = Problem(name, self._label, str(error))

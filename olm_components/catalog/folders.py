@@ -15,13 +15,21 @@ from olm_components.catalog import graphs
 from olm_components.catalog.blobs import explain
 from olm_components.catalog.contents import CRD, CSV, is_manifest
 from olm_components.catalog.index import ContentDigest, Index, Place
-from olm_components.catalog.manifests import Crd, Csv, Declared, annotated_properties, make_bundle
+from olm_components.catalog.manifests import (
+    Crd,
+    Csv,
+    Declared,
+    annotated_properties,
+    check_not_a_substitute,
+    make_bundle,
+)
 from olm_components.catalog.rules import faults, repeated
 from olm_components.files.documents import load_documents
 from olm_components.files.quick_yaml import is_doubtful, quick_json
 from olm_components.files.streams import MAX_DOCUMENT_BYTES, StreamError, split
 from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem
 from olm_components.model.errors import InputError
+from olm_components.model.properties import held_properties
 from olm_components.model.versions import Version
 
 _PACKAGE_FILE = re.compile(r"(^|[/._-])package\.ya?ml$")
@@ -171,10 +179,15 @@ class _Loader:
         raise InputError(self._label + folder, None, "no annotations.yaml names the package")
 
     def _find(self, package: str, folder: str, metadata: str | None) -> _Found:
-        read = [self._manifest(n) for n in self._files.get(folder, ()) if is_manifest(n)]
-        csv = next((each for each in read if isinstance(each, Csv)), None)
-        if csv is None:
+        read = {n: self._manifest(n) for n in self._files.get(folder, ()) if is_manifest(n)}
+        csvs = [(name, each) for name, each in read.items() if isinstance(each, Csv)]
+        if not csvs:
             raise InputError(self._label + folder, None, f"there is no {CSV}")
+        file, csv = csvs[0]
+        try:
+            check_not_a_substitute(csv)
+        except ValueError as error:
+            raise InputError(self._label + file, None, str(error)) from None
         dependencies: list[Declared] = []
         properties: list[Declared] = []
         # opm goes by what a file holds, not by its name, and passes over one it cannot read.
@@ -183,7 +196,7 @@ class _Loader:
                 try:
                     declared = self._decode(name, _MetadataFile, data, typed=False)
                     dependencies = dependencies or declared.dependencies or []
-                    properties = properties or declared.properties or []
+                    properties = properties or _as_written(data, declared.properties or [])
                 except InputError as error:
                     self._omit(package, error, name)
         try:
@@ -195,7 +208,7 @@ class _Loader:
             self._omit(package, ValueError(f"olm.skipRange {text!r} is not a range"), folder)
         try:
             Version.parse(csv.spec.version)
-            crds = [each for each in read if isinstance(each, Crd)]
+            crds = [each for each in read.values() if isinstance(each, Crd)]
             return _Found(folder, make_bundle(package, csv, crds, properties, dependencies), edges)
         except ValueError as error:
             raise InputError(self._label + folder, None, str(error)) from None
@@ -257,6 +270,14 @@ class _Loader:
             self._omit(package.name, error, found[name].folder)
         self._packages[package.name] = package
         self._places[package.name] = {name: Place(found[name].folder) for name in package.bundles}
+
+
+def _as_written(data: bytes, properties: list[Declared]) -> list[Declared]:
+    """opm keeps the spelling of the numbers in a file that is JSON, and of none in YAML."""
+    try:
+        return [Declared(each.type, each.value) for each in held_properties(data)]
+    except ValueError:
+        return properties
 
 
 def _by_name(found: list[_Found]) -> dict[str, _Found]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 from msgspec import Struct, field
 
 from olm_components.catalog.served import Pair, merge_properties, usable_range
 from olm_components.model.catalog import Bundle, ChannelEntry
+from olm_components.model.properties import listed_properties
 
 
 class _Api(Struct):
@@ -25,6 +25,7 @@ class _Apis(Struct):
 class _Annotations(Struct):
     skip_range: str | None = field(name="olm.skipRange", default=None)
     properties: str | None = field(name="olm.properties", default=None)
+    substitutes_for: str | None = field(name="olm.substitutesFor", default=None)
 
 
 class _Metadata(Struct):
@@ -90,7 +91,22 @@ class Declared(Struct):
 
 def annotated_properties(csv: Csv) -> list[Declared]:
     """Raises ValueError."""
-    return msgspec.json.decode(csv.annotations.properties or "[]", type=list[Declared])
+    return [
+        Declared(p.type, p.value) for p in listed_properties(csv.annotations.properties or "[]")
+    ]
+
+
+def check_not_a_substitute(csv: Csv) -> None:
+    """Raises ValueError, as opm does unless its alpha features are on.
+
+    With them, it rewrites the edges of other bundles, so leaving the annotation out is no answer.
+    """
+    if original := csv.annotations.substitutes_for:
+        raise ValueError(
+            f"{csv.metadata.name} has olm.substitutesFor: {original}, which opm refuses unless "
+            "--enable-alpha lets it rewrite the upgrade graph. Use a catalog that opm has built, "
+            "or state the edges with replaces and skips"
+        )
 
 
 def make_bundle(

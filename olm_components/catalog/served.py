@@ -15,6 +15,7 @@ from olm_components.model.catalog import (
     Problem,
     Property,
 )
+from olm_components.model.properties import property_value
 from olm_components.model.versions import Range
 
 Pair = tuple[str, Any]
@@ -74,7 +75,7 @@ def _package(name: str, header: Header, rows: list[Row]) -> Package:
 
 
 def _decoded(pairs: list[Pair]) -> list[Pair]:
-    return [(kind, msgspec.json.decode(text or "null")) for kind, text in pairs]
+    return [(kind, property_value(kind, (text or "null").encode())) for kind, text in pairs]
 
 
 def usable_range(text: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec import field
 
 from olm_components.model import phases
@@ -19,6 +18,7 @@ from olm_components.model.kubernetes import (
     Toleration,
     VolumeMount,
 )
+from olm_components.model.properties import held_properties
 
 PROPERTIES = "operatorframework.io/properties"
 EXCLUDE_GLOBAL = "olm.operatorframework.io/exclude-global-namespace-resolution"
@@ -130,11 +130,15 @@ class ClusterServiceVersion(Object, frozen=True):
 
     @property
     def package(self) -> str:
-        """Empty for a CSV that no catalog supplied."""
-        annotation = self.metadata.annotations.get(PROPERTIES) or "{}"
-        for each in msgspec.json.decode(annotation).get("properties") or ():
-            if each["type"] == "olm.package":
-                return str(each["value"]["packageName"])
+        """Empty for a CSV that no catalog supplied, or whose annotation does not say."""
+        try:
+            properties = held_properties(self.metadata.annotations.get(PROPERTIES) or "{}")
+        except ValueError:
+            return ""
+        for each in properties:
+            match each.type, each.value:
+                case "olm.package", {"packageName": str(name)}:
+                    return name
         return ""
 
 

@@ -8,6 +8,7 @@ from olm_components.model.catalog import BundleContents, Property
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.properties import MAX_OPENSHIFT_VERSION
 from olm_components.model.versions import Version
 from olm_components.model.wording import count
 from olm_components.planner.checks.manifests import Api, Manifest, at, native_apis
@@ -151,7 +152,7 @@ def version_findings(contents: BundleContents, cluster: Platform | None) -> Iter
 
 def openshift_obstacle(properties: Iterable[Property], target: Minor) -> str | None:
     """Why OLM would refuse the cluster's upgrade to that release."""
-    values = [str(p.value).strip('"') for p in properties if p.type == "olm.maxOpenShiftVersion"]
+    values = [str(p.value).strip('"') for p in properties if p.type == MAX_OPENSHIFT_VERSION]
     if not values:
         return None
     found = re.fullmatch(r"v?(\d+)(?:\.(\d+)(?:\.0)?)?", values[0].strip())

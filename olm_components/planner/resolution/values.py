@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from olm_components.model.catalog import Bundle, Catalog, Property
 from olm_components.model.errors import OlmError
+from olm_components.model.properties import held_properties
 
 PROPERTIES_ANNOTATION = "operatorframework.io/properties"
 
@@ -44,10 +44,6 @@ class Request(Struct, frozen=True):
     installed_csv: str = ""
 
 
-class _Annotation(Struct):
-    properties: tuple[Property, ...] | None = None
-
-
 class Installed(Struct, frozen=True):
     """A ClusterServiceVersion in the namespace, other than a copied one."""
 
@@ -82,13 +78,13 @@ class Installed(Struct, frozen=True):
                 inferred.append(_package_property(package, version))
             return Installed(name, version, tuple(inferred))
         try:
-            properties = msgspec.json.decode(annotation, type=_Annotation).properties
-        except msgspec.DecodeError as error:
+            properties = held_properties(annotation)
+        except ValueError as error:
             raise UnresolvableError(
                 f"OLM cannot read the annotation {PROPERTIES_ANNOTATION} of {name}: {error}. "
                 "Correct or remove the annotation."
             ) from None
-        return Installed(name, version, properties or ())
+        return Installed(name, version, properties)
 
 
 def _package_property(package: str, version: str) -> Property:
