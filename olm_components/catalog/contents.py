@@ -1,7 +1,6 @@
 """A bundle's manifests as BundleContents."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,8 @@ import msgspec
 from olm_components.catalog.index import ContentDigest
 from olm_components.catalog.store import by_digest, read_entry, write_entry
 from olm_components.files.documents import load_documents
+from olm_components.files.reading import read_limited
+from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.model.catalog import Bundle, BundleContents
 from olm_components.model.errors import InputError
 
@@ -69,16 +70,19 @@ def from_metadata(bundle: Bundle, metadata: dict[str, Any], related: list[str]) 
 def from_folder(folder: Path, label: str) -> BundleContents:
     """As OLM unpacks a bundle: the first document of each file that is not hidden."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    files = {p.name: p.read_bytes() for p in paths if p.is_file() and is_manifest(p.name)}
+    files = {
+        p.name: read_limited(p, MAX_DOCUMENT_BYTES, label + p.name)
+        for p in paths
+        if p.is_file() and is_manifest(p.name)
+    }
     digest = ContentDigest()
     for name, data in files.items():
         digest.start(name)
         digest.add(data)
     entry = by_digest("manifests", str(digest))
-    manifests = None
-    with suppress(msgspec.DecodeError):
-        manifests = msgspec.json.decode(read_entry(entry) or b"", type=list[Any])
-    if manifests is None:
+    if saved := read_entry(entry):
+        manifests = msgspec.json.decode(saved, type=list[Any])
+    else:
         manifests = [m for n, data in files.items() for m in load_documents(data, label + n)[:1]]
         write_entry(entry, msgspec.json.encode(manifests))
     if contents := from_manifests(manifests):

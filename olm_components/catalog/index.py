@@ -5,7 +5,6 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +15,8 @@ from olm_components.model.catalog import Catalog, Package, Problem
 
 # A file changed this recently could change again within the same timestamp.
 _SETTLING_NS = 2_000_000_000
+
+Stamp = tuple[int, int, int, int]
 
 
 class Place(Struct, array_like=True, gc=False):
@@ -98,6 +99,11 @@ def list_files(root: Path) -> dict[str, os.stat_result]:
     return dict(sorted(found.items()))
 
 
+def stamp(status: os.stat_result) -> Stamp:
+    """Returns what changes whenever a file is written or replaced."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
 def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen: bool) -> Index:
     """`build` runs only if the files, or this program, changed since the index was saved.
 
@@ -105,11 +111,11 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
     """
     files, now = list_files(root), time.time_ns()
     entry, fingerprint = keyed("indexes", f"{root.resolve()} {label}"), _fingerprint(files)
-    with suppress(msgspec.DecodeError):
-        saved = msgspec.json.decode(read_entry(entry) or b"", type=_Saved)
-        if saved.fingerprint == fingerprint:
-            catalog = Catalog(_Lazy(saved.packages, Package), saved.problems, saved.tolerated)
-            return Index(saved.format, saved.digest, catalog, _Lazy(saved.places, dict[str, Place]))
+    # The fingerprint is compared first, since another version may have saved another shape.
+    if (data := read_entry(entry)) and data.startswith(f'["{fingerprint}"'.encode()):
+        saved = msgspec.json.decode(data, type=_Saved)
+        catalog = Catalog(_Lazy(saved.packages, Package), saved.problems, saved.tolerated)
+        return Index(saved.format, saved.digest, catalog, _Lazy(saved.places, dict[str, Place]))
     collecting = gc.isenabled()
     gc.disable()  # A build makes many objects and no garbage.
     try:
@@ -127,7 +133,7 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
 def _fingerprint(files: Mapping[str, os.stat_result]) -> str:
     program = Path(__file__).parent.parent
     stamps = [
-        (name, each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino)
+        (name, stamp(each))
         for listing in (files, *(list_files(program / p) for p in ("catalog", "files", "model")))
         for name, each in listing.items()
     ]

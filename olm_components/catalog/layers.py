@@ -14,6 +14,7 @@ from olm_components.model.errors import OlmError
 
 MAX_BYTES = 16 << 30
 MAX_ENTRIES = 1_000_000
+MAX_PATH_DEPTH = 100
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 
 
@@ -59,6 +60,8 @@ class Unpacker:
         elif base.startswith(_WHITEOUT):
             self._remove(inside(posixpath.join(parent, base.removeprefix(_WHITEOUT))), added)
         elif name and f"{name}/".startswith(self._wanted):
+            if name.count("/") >= MAX_PATH_DEPTH:
+                raise OlmError(f"a path in it is more than {MAX_PATH_DEPTH} folders deep")
             path = self._folder / name
             if not (member.isdir() and path.is_dir()):
                 self._remove(name, set())

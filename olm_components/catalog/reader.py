@@ -9,7 +9,7 @@ import msgspec
 from olm_components.catalog import local
 from olm_components.catalog.contents import from_folder
 from olm_components.catalog.reference import REFERENCE
-from olm_components.catalog.remote import Remote
+from olm_components.catalog.remote import Remote, Used
 from olm_components.catalog.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, OlmError
@@ -61,8 +61,8 @@ class Reader:
         self._remote = Remote(offline, mirrors, progress)
 
     @property
-    def used(self) -> set[Path]:
-        """The entries of the cache that reading has needed so far."""
+    def used(self) -> Used:
+        """The images, downloads and tags that reading has needed so far."""
         return self._remote.used
 
     def resolve(self, image: str) -> str:

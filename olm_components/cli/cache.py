@@ -45,7 +45,9 @@ def export(stack: str, file: Path, against: str, offline: bool) -> None:
 @command.command("import")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def import_(file: Path) -> None:
-    """Add an export to this machine's cache. Plans will trust what it holds.
+    """Verify an export against its digests, and add it to this machine's cache.
+
+    No digest proves what a tag names, so tags are listed, and count only with --offline.
 
     \b
     Example:
@@ -53,4 +55,8 @@ def import_(file: Path) -> None:
     """
     from olm_components.catalog.transfer import import_entries
 
-    click.echo(f"Imported {import_entries(file)} entries.")
+    contents = import_entries(file)
+    click.echo(f"Imported {len(contents.blobs)} entries.")
+    if contents.tagged:
+        click.echo("With --offline, these tags will be taken on the archive's word:")
+        click.echo("\n".join(f"  {each}" for each in contents.tagged))

@@ -16,6 +16,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
@@ -210,6 +211,7 @@ GOOD = gzip.compress(tar({"fbc/a.json": package("demo")}))
         (tar({"fbc/a": (tarfile.LNKTYPE, "../escaped")}), "escapes"),
         (tar({"fbc/a": (tarfile.SYMTYPE, "/other/file")}), "not one of the catalog's files"),
         (tar({"fbc/a": (tarfile.SYMTYPE, "a")}), "not one of the catalog's files"),
+        (tar({"fbc/" + "a/" * 1500 + "b": b"x"}), "more than 100 folders deep"),
         (GOOD[:-4], "truncated or corrupt"),
         (GOOD[:100], "truncated or corrupt"),
         (gzip.compress(tar({"fbc/a": bytes(2 << 20)})), "unpacks to more than"),
@@ -252,6 +254,22 @@ def test_passing_failures_are_retried(repository, front):
     server = front(lambda r: faults.pop() if faults and r.path.endswith(layer) else None)
     assert names(through(server, repository)) == ["demo"]
     assert faults == []
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {}), (503, {}), (520, {}), (429, {"Retry-After": "soon"})]
+)
+def test_a_busy_registry_is_given_about_a_minute(repository, front, monkeypatch, status, headers):
+    repository.push()
+    waits, busy_for = [], 55
+    monkeypatch.setattr(urllib3.util.retry, "time", SimpleNamespace(sleep=waits.append))
+    server = front(lambda r: (status, headers, b"") if sum(waits) < busy_for else None)
+    assert names(through(server, repository)) == ["demo"]
+    waits.clear()
+    busy_for = 3600
+    with pytest.raises(OlmError, match=f"answered {status}"):
+        names(through(server, repository))
+    assert sum(waits) == 61
 
 
 def test_a_killed_pull_is_begun_again(repository, front):

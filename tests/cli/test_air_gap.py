@@ -1,10 +1,18 @@
+import hashlib
 import io
+import json
+import shutil
 import tarfile
 
 import pytest
 
+from olm_components.catalog.reader import Reader
+from olm_components.catalog.transfer import export_entries, import_entries
+from olm_components.files.cache import cache_root
+from olm_components.model.errors import OlmError
 from olm_components.testing.builder import bundle
 from olm_components.testing.release import release_folder
+from tests.catalog.support import as_json, blobs
 from tests.cli.support import commit, git
 
 VERSIONS = ("1.0.0", "1.1.0", "1.2.0", "1.3.0")
@@ -65,3 +73,102 @@ def test_a_damaged_or_foreign_archive_adds_nothing(bumped, tmp_path, monkeypatch
         foreign.addfile(tarfile.TarInfo("notes.txt"), io.BytesIO())
     assert "notes.txt is not from" in bumped.refused("cache", "import", str(archive))
     assert list(far.glob("olm-components/*")) == []
+
+
+@pytest.fixture
+def exported(bumped, tmp_path, monkeypatch):
+    """The members of an export, on a machine whose cache is empty."""
+    bumped.run("cache", "export", "prod", str(tmp_path / "prod.tar.gz"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "far"))
+    with tarfile.open(tmp_path / "prod.tar.gz") as archive:
+        return {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
+
+
+def packed(folder, members):
+    """A member is a file's content, or the target of a hard link."""
+    with tarfile.open(folder / "other.tar.gz", "w:gz") as archive:
+        for name, content in members.items():
+            header = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                header.type, header.linkname, content = tarfile.LNKTYPE, content, b""
+            header.size = len(content)
+            archive.addfile(header, io.BytesIO(content))
+    return folder / "other.tar.gz"
+
+
+def test_an_archive_with_any_member_altered_or_removed_adds_nothing(exported, tmp_path):
+    for name, content in exported.items():
+        with pytest.raises(OlmError, match="does not match its digest"):
+            import_entries(packed(tmp_path, exported | {name: content + b" "}))
+        with pytest.raises(OlmError, match=r"added or removed|list of its contents"):
+            import_entries(packed(tmp_path, {k: v for k, v in exported.items() if k != name}))
+    assert list(tmp_path.glob("far/olm-components/*")) == []
+    import_entries(packed(tmp_path, exported))
+    assert len(list(tmp_path.glob("far/**/images/*/files"))) == 4
+
+
+def test_an_image_without_one_of_its_layers_adds_nothing(exported, tmp_path):
+    listing = json.loads(exported.pop(next(n for n in exported if n.startswith("contents/"))))
+    layer = next(name for name, content in exported.items() if not content.startswith(b"{"))
+    del exported[layer]
+    listing["blobs"].remove(layer.replace("blobs/sha256-", "sha256:"))
+    text = json.dumps(listing).encode()
+    exported[f"contents/sha256-{hashlib.sha256(text).hexdigest()}"] = text
+    with pytest.raises(OlmError, match=r"its part sha256:\w+ is missing"):
+        import_entries(packed(tmp_path, exported))
+    assert list(tmp_path.glob("far/olm-components/*")) == []
+
+
+NAME = "sha256-" + "0" * 64
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({f"catalogs/images/{NAME}/root": b""}, "older form.* `olmctl cache export` again"),
+        ({f"catalogs/images/{NAME}/a": "gone"}, "older form"),
+        ({f"catalogs/images/{NAME}/{'a/' * 1500}b": b""}, "older form"),
+        ({f"blobs/{NAME}": "gone"}, "is not from"),
+        ({f"blobs/{NAME}/{'a/' * 1500}b": b""}, "is not from"),
+    ],
+)
+def test_old_archives_links_and_deep_paths_are_refused(tmp_path, monkeypatch, members, cause):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "far"))
+    with pytest.raises(OlmError, match=cause):
+        import_entries(packed(tmp_path, members))
+    assert list(tmp_path.glob("far/olm-components/*")) == []
+
+
+def test_an_imported_tag_counts_only_offline(project, registry, tmp_path, monkeypatch):
+    def push(note):
+        made = bundle("demo", "1.0.0", annotations={"note": note})
+        return registry.push("moving:1.0.0", made.files, made.labels).partition("@")[2]
+
+    def note(reader):
+        opened = reader.open_path(tmp_path / "catalog.json")
+        csv = opened.contents(opened.catalog.packages["demo"].bundles["demo.v1.0.0"]).csv
+        return csv["metadata"]["annotations"]["note"]
+
+    image, archive = f"{registry.address}/moving", tmp_path / "tags.tar.gz"
+    (tmp_path / "catalog.json").write_text(as_json(blobs(versions=["1.0.0"], image=image)))
+    digest = push("exported")
+    reader = Reader()
+    assert note(reader) == "exported"
+    export_entries(reader.used, archive)
+    push("published")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "far"))
+    said = project.run("cache", "import", str(archive)).stdout
+    assert note(Reader(offline=True)) == "exported"
+    assert note(Reader()) == "published"
+    assert f"{image}:1.0.0@{digest}" in said
+    project.run("cache", "import", str(archive))
+    assert note(Reader(offline=True)) == "published"
+
+
+def test_an_export_pulls_again_the_layers_that_the_cache_lost(bumped, tmp_path, monkeypatch):
+    online = bumped.json("plan", "prod", "--from", "empty")
+    shutil.rmtree(cache_root() / "catalogs/blobs")
+    bumped.run("cache", "export", "prod", archive := str(tmp_path / "prod.tar.gz"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "far"))
+    bumped.run("cache", "import", archive)
+    assert bumped.json("plan", "prod", "--from", "empty", "--offline") == online
