@@ -9,10 +9,10 @@ import msgspec
 from olm_components.catalog import local
 from olm_components.catalog.contents import from_folder
 from olm_components.catalog.reference import REFERENCE
-from olm_components.catalog.remote import Remote
+from olm_components.catalog.remote import Remote, Used
 from olm_components.catalog.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
-from olm_components.model.errors import InputError, OlmError
+from olm_components.model.errors import InputError, LineError, OlmError
 
 Held = Callable[[Bundle], BundleContents | None]
 
@@ -42,7 +42,7 @@ class OpenCatalog:
             if not bundle.image:
                 raise
         if not bundle.image:
-            raise OlmError(f"{bundle.name} has no image, and its manifests are not at hand")
+            raise LineError(f"{bundle.name} has no image, and its manifests are not at hand")
         with _reading():
             digest = self._remote.resolve(bundle.image, within=self.digest)
             folder = self._remote.unpacked(bundle.image, digest)
@@ -61,8 +61,8 @@ class Reader:
         self._remote = Remote(offline, mirrors, progress)
 
     @property
-    def used(self) -> set[Path]:
-        """The entries of the cache that reading has needed so far."""
+    def used(self) -> Used:
+        """The images, downloads and tags that reading has needed so far."""
         return self._remote.used
 
     def resolve(self, image: str) -> str:

@@ -7,6 +7,7 @@ import yaml
 
 from olm_components.files.cache import write_whole
 from olm_components.files.conflicts import conflict_line
+from olm_components.files.yaml_writing import Dumper
 from olm_components.model.catalog import Package
 from olm_components.model.errors import InputError
 from olm_components.model.kubernetes import Fields, plain
@@ -107,7 +108,7 @@ def parse_lock(file: Path, data: bytes) -> Lock:
 
 def as_yaml(value: Any) -> str:
     return yaml.dump(
-        plain(value), Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 20
+        plain(value), Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1 << 20
     )
 
 
