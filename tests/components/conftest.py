@@ -1,0 +1,1 @@
+from tests.cli.conftest import cache, project  # noqa: F401
