@@ -15,8 +15,8 @@ import click
 import msgspec
 
 from olm_components.model.catalog import Catalog
-from olm_components.planner.catalog_path import follow
-from olm_components.planner.resolution import (
+from olm_components.planner.v0.inspection.path import follow
+from olm_components.planner.v0.resolution import (
     Installed,
     Request,
     Resolution,

@@ -7,10 +7,10 @@ from unittest import mock
 from benchmarks.measure import OLMCTL, row
 from benchmarks.stage import declare, stage, timed
 from olm_components.cluster import kinds
-from olm_components.cluster.rollout import roll_out
+from olm_components.cluster.v0.rollout import roll_out
 from olm_components.cluster.waiting import Run as Patience
 from olm_components.model.errors import OlmError
-from olm_components.model.work import Goal, Target
+from olm_components.model.v0.work import Goal, Target
 from olm_components.testing.builder import bundle, crd
 from olm_components.testing.project import Project
 from olm_components.testing.sandbox import Sandbox

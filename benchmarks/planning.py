@@ -13,14 +13,14 @@ from benchmarks.generated import generate
 from benchmarks.measure import OLMCTL, Run, row, run
 from olm_components.catalog.reader import Reader
 from olm_components.model.errors import OlmError
-from olm_components.planner.resolution import chain
+from olm_components.planner.v0.resolution import chain
 from olm_components.stack.load import load_stack
 from olm_components.testing.builder import chain as chain_of
 from olm_components.testing.builder import write_catalog
 from olm_components.testing.tools import tool
-from olm_components.workflow.access import Access
-from olm_components.workflow.planning import Baseline, plan_stack
-from olm_components.workflow.project import LockedStack
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 REAL = ("certified-v4.16", "certified-v4.20", "community-v4.20", "operatorhubio-derived")
 ROUNDS = 5

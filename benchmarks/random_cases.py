@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from olm_components.model.catalog import Bundle, Catalog, Channel, ChannelEntry, Package, Property
-from olm_components.planner.resolution import Installed, Request, Resolver, Source, SourceKey
+from olm_components.planner.v0.resolution import Installed, Request, Resolver, Source, SourceKey
 
 GLOBAL_NAMESPACE = "olm"
 GLOBAL_PRIORITIES = {"first": 0, "second": 0, "urgent": 5}

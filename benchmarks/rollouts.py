@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.measure import Run, row
 from benchmarks.stage import declare, pulumi, stage
 from olm_components.cluster import kinds
-from olm_components.cluster.mirror import Mirror, Scope
-from olm_components.cluster.observe import ORIGINALS
+from olm_components.cluster.v0.observe import ORIGINALS
+from olm_components.cluster.watch import Mirror, Scope
 from olm_components.testing.builder import bundle, chain
 from olm_components.testing.olm import field
 from olm_components.testing.project import Project

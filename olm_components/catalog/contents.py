@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from olm_components.catalog.index import ContentDigest
-from olm_components.catalog.store import by_digest, read_entry, write_entry
+from olm_components.catalog.index_cache import ContentDigest
 from olm_components.files.documents import load_documents
 from olm_components.files.reading import read_limited
+from olm_components.files.store import by_digest, read_entry, write_entry
 from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.model.catalog import Bundle, BundleContents
 from olm_components.model.errors import InputError

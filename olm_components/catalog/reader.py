@@ -6,13 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from olm_components.catalog import local
+from olm_components.catalog import detect_format
 from olm_components.catalog.contents import from_folder
-from olm_components.catalog.reference import REFERENCE
-from olm_components.catalog.remote import Remote, Used
-from olm_components.catalog.store import digest_of
+from olm_components.files.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, LineError, OlmError
+from olm_components.oci.reference import REFERENCE
+from olm_components.oci.remote import Remote, Used
 
 Held = Callable[[Bundle], BundleContents | None]
 
@@ -86,25 +86,25 @@ class Reader:
         digest = self.resolve(reference)
         with _reading():
             root = self._remote.unpacked(reference, digest)
-            index, held = local.read(root, reference, frozen=True)
+            index, held = detect_format.read(root, reference, frozen=True)
         return OpenCatalog(index.catalog, digest, held, self._remote)
 
     def open_path(self, path: str | Path) -> OpenCatalog:
         with _reading():
             if not Path(path).exists():
                 raise InputError(path, None, "no such file or folder")
-            index, held = local.read(Path(path), str(path), frozen=False)
+            index, held = detect_format.read(Path(path), str(path), frozen=False)
         return OpenCatalog(index.catalog, index.digest, held, self._remote)
 
     def open_config_map(self, data: Mapping[str, str]) -> OpenCatalog:
-        from olm_components.catalog.config_map import ConfigMapCatalog
+        from olm_components.catalog.formats.config_map import ConfigMapCatalog
 
         source = ConfigMapCatalog(data, "the ConfigMap")
         return OpenCatalog(source.catalog(), source.digest(), source.held, self._remote)
 
     def open_address(self, address: str) -> OpenCatalog:
         """`summary` asks the server again, so it needs the address to be still reachable."""
-        from olm_components.catalog.grpc_api import RegistryApi
+        from olm_components.catalog.formats.grpc_api import RegistryApi
 
         if self._remote.offline:
             raise OlmError(f"the catalog at {address} cannot be read with --offline")

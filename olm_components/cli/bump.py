@@ -33,8 +33,8 @@ def command(
       olmctl bump dev --patch
       olmctl bump dev cert-manager --to 1.16.5
     """
-    from olm_components.planner.pins import exact_version
-    from olm_components.workflow.bumping import bump
+    from olm_components.planner.v0.pins import exact_version
+    from olm_components.workflow.updates.bump import bump
 
     level = changing.level_of(patch, minor, to)
     if to and (len(operators) != 1 or not exact_version(to)):

@@ -32,11 +32,11 @@ def export(stack: str, file: Path, against: str, offline: bool) -> None:
     Example:
       olmctl cache export prod prod.tar.gz --from git:origin/main
     """
-    from olm_components.catalog.transfer import export_entries
-    from olm_components.workflow import named
-    from olm_components.workflow.air_gap import read_everything
+    from olm_components.oci.transfer import export_entries
+    from olm_components.workflow import workspace
+    from olm_components.workflow.offline.air_gap import read_everything
 
-    with named.planned(stack, against, offline, options.progress) as (locked, _):
+    with workspace.planned(stack, against, offline, options.progress) as (locked, _):
         for line in read_everything(locked):
             options.progress(line)
     click.echo(f"Wrote {file}, with {export_entries(locked.access.reader.used, file)} entries.")
@@ -53,7 +53,7 @@ def import_(file: Path) -> None:
     Example:
       olmctl cache import prod.tar.gz && olmctl plan prod --from empty --offline
     """
-    from olm_components.catalog.transfer import import_entries
+    from olm_components.oci.transfer import import_entries
 
     contents = import_entries(file)
     click.echo(f"Imported {len(contents.blobs)} entries.")

@@ -10,7 +10,7 @@ from olm_components.cli import options
 
 if TYPE_CHECKING:
     from olm_components.model.catalog import Catalog, Package
-    from olm_components.planner.resolution import Request, Resolver
+    from olm_components.planner.v0.resolution import Request, Resolver
 
 _SUB = re.compile(r"([^/@]+)(?:/([^@]+))?(?:@(.+))?")
 
@@ -49,7 +49,7 @@ def path(
     Each SUB is a Subscription, PACKAGE[/CHANNEL][@STARTING_CSV], and they share one namespace.
     With no channel, all of the package's channels compete.
     """
-    from olm_components.planner.catalog_path import follow
+    from olm_components.planner.v0.inspection.path import follow
 
     if switch_to is not None and len(subs) > 1:
         raise click.UsageError("--switch-to takes a single SUB")
@@ -76,7 +76,7 @@ def path(
 @options.offline
 def list_(reference: str, names: tuple[str, ...], output: str, offline: bool) -> None:
     """The packages, or the channels of those named."""
-    from olm_components.planner.catalog_graph import summarize
+    from olm_components.planner.v0.inspection.graph import summarize
     from olm_components.report.catalog import channels_lines, packages_lines
 
     catalog = _open(reference, offline)
@@ -101,12 +101,12 @@ def graph(reference: str, sub: Sub, output: str, offline: bool) -> None:
 
     SUB is PACKAGE[/CHANNEL][@STARTING_CSV]. By default: the default channel, from its far end.
     """
-    from olm_components.planner import catalog_graph
+    from olm_components.planner.v0.inspection import graph
     from olm_components.report.catalog import graph_lines, mermaid_lines
 
     catalog = _open(reference, offline)
     resolver, (request,) = _namespace(reference, catalog, [sub])
-    found = catalog_graph.graph(resolver, _package(catalog, request.package), request)
+    found = graph.graph(resolver, _package(catalog, request.package), request)
     if output == "json":
         options.echo_json(found)
     else:
@@ -122,12 +122,12 @@ def graph(reference: str, sub: Sub, output: str, offline: bool) -> None:
 @options.offline
 def diff(old: str, new: str, names: tuple[str, ...], output: str, offline: bool) -> None:
     """What was added and removed between two catalogs, and which edges changed."""
-    from olm_components.planner import catalog_diff
+    from olm_components.planner.v0.inspection import diff
     from olm_components.report.catalog import diff_lines
 
     catalogs = _open(old, offline), _open(new, offline)
     _must_mention(names, *catalogs)
-    changes = catalog_diff.diff(*catalogs, set(names))
+    changes = diff.diff(*catalogs, set(names))
     if output == "json":
         options.echo_json({"changes": changes})
     else:
@@ -141,12 +141,12 @@ def diff(old: str, new: str, names: tuple[str, ...], output: str, offline: bool)
 @options.offline
 def validate(reference: str, names: tuple[str, ...], output: str, offline: bool) -> None:
     """What cannot be served, and what OLM would trip over. Exits 1 on an error."""
-    from olm_components.planner import catalog_validation
+    from olm_components.planner.v0.inspection import validation
     from olm_components.report.catalog import flaw_lines
 
     catalog = _open(reference, offline)
     _must_mention(names, catalog)
-    flaws = catalog_validation.validate(catalog, names)
+    flaws = validation.validate(catalog, names)
     valid = all(flaw.severity != "error" for flaw in flaws)
     if output == "json":
         options.echo_json({"valid": valid, "findings": flaws})
@@ -165,7 +165,7 @@ def _open(reference: str, offline: bool) -> Catalog:
 def _namespace(
     reference: str, catalog: Catalog, subs: Iterable[Sub]
 ) -> tuple[Resolver, list[Request]]:
-    from olm_components.planner.resolution import Request, Resolver, Source, SourceKey
+    from olm_components.planner.v0.resolution import Request, Resolver, Source, SourceKey
 
     key = SourceKey(reference, "")
     requests = [Request(package, key, channel, start) for package, channel, start in subs]
@@ -173,7 +173,7 @@ def _namespace(
 
 
 def _package(catalog: Catalog, name: str) -> Package:
-    from olm_components.planner.resolution.index import index_of
+    from olm_components.planner.v0.resolution.index import index_of
 
     return index_of(catalog).package(name, "The catalog")
 

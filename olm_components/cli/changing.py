@@ -10,8 +10,8 @@ import click
 from olm_components.cli import options
 
 if TYPE_CHECKING:
-    from olm_components.workflow.changes import Change
-    from olm_components.workflow.promotion import Side
+    from olm_components.workflow.updates.changes import Change
+    from olm_components.workflow.updates.promote import Side
 
 
 def _operator_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
@@ -44,8 +44,8 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
 @contextmanager
 def as_locked(name: str, offline: bool) -> Iterator[Side]:
     from olm_components.stack.load import find_stack, load_stack
-    from olm_components.workflow.access import Access
-    from olm_components.workflow.changes import starting_point
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.updates.changes import starting_point
 
     stack = load_stack(find_stack(name))
     with Access.of(stack, offline, options.progress) as access:

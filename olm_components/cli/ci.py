@@ -130,7 +130,7 @@ def drift(stack: str, output: str) -> None:
       olmctl ci drift prod
     """
     from olm_components.workflow.ci.deploy import has_drifted
-    from olm_components.workflow.named import planned
+    from olm_components.workflow.workspace import planned
 
     with planned(stack, "cluster", False, options.progress) as (_, found):
         options.echo_plan(found, output)
@@ -154,14 +154,14 @@ def bump(stack: str, patch: bool, minor: bool, push: bool, offline: bool) -> Non
     from olm_components.report.escape import one_line
     from olm_components.report.markdown import render_markdown
     from olm_components.stack.lock import changes
-    from olm_components.workflow import bumping
     from olm_components.workflow.ci.branches import commit_files, point
     from olm_components.workflow.ci.github import GitHub
     from olm_components.workflow.ci.settings import read_settings
+    from olm_components.workflow.updates import bump
 
     github = GitHub() if push and os.environ.get("GITHUB_ACTIONS") else None
     with changing.as_locked(stack, offline) as (locked, baseline):
-        change, _ = bumping.bump(locked, baseline, level=changing.level_of(patch, minor))
+        change, _ = bump.bump(locked, baseline, level=changing.level_of(patch, minor))
     if not change.files:
         options.progress(f"{stack} is up to date.")
         return
@@ -187,8 +187,8 @@ def workflows() -> None:
     """
     from olm_components.files.cache import write_together
     from olm_components.model.errors import InputError
+    from olm_components.workflow.ci.scaffold import GENERATED, workflow_files
     from olm_components.workflow.ci.settings import FILE, read_settings
-    from olm_components.workflow.scaffold import GENERATED, workflow_files
 
     if not FILE.exists():
         raise InputError(FILE, None, "no such file; `olmctl init` writes one")

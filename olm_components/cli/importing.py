@@ -58,13 +58,13 @@ def command(
     """
     from olm_components.files.cache import write_together, write_whole
     from olm_components.model.errors import OlmError, spelled_out
-    from olm_components.stack.declare import declare
-    from olm_components.stack.exported import MAX_BYTES, read_exported
     from olm_components.stack.load import load_stack, project_name
     from olm_components.stack.lock import changes, lock_content
-    from olm_components.workflow.access import Access
-    from olm_components.workflow.importing import found_on, locked_at, stack_text
-    from olm_components.workflow.planning import Baseline
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.importing.declare import declare
+    from olm_components.workflow.importing.exported import MAX_BYTES, read_exported
+    from olm_components.workflow.importing.import_stack import found_on, locked_at, stack_text
+    from olm_components.workflow.planning.stack_plan import Baseline
 
     if files and len(namespaces) > 1:
         raise click.UsageError("with FILES, give at most one --namespace")

@@ -22,7 +22,7 @@ def _contexts(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
 
 
 def _olm(_: click.Context, __: click.Parameter, given: str) -> object:
-    from olm_components.planner.pins import exact_version
+    from olm_components.planner.v0.pins import exact_version
 
     if given == "existing":
         return given
@@ -71,10 +71,10 @@ def command(
     from olm_components.model.errors import OlmError
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.stack.lock import write_lock
-    from olm_components.workflow.access import Access
+    from olm_components.workflow.ci.scaffold import PYTHON, installed_from, project_files
     from olm_components.workflow.ci.settings import BRANCH
-    from olm_components.workflow.project import LockedStack
-    from olm_components.workflow.scaffold import PYTHON, installed_from, project_files
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.locking.locked_stack import LockedStack
 
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", Path.cwd().name).strip("-") or "operators"
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) or not re.fullmatch(BRANCH, branch):

@@ -24,8 +24,8 @@ def command(stack: str, update: bool, output: str, offline: bool) -> None:
     from olm_components.model.errors import spelled_out
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.stack.lock import changes, write_lock
-    from olm_components.workflow.access import Access
-    from olm_components.workflow.mending import relock
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.locking.mending import relock
 
     loaded = load_stack(find_stack(stack))
     with Access.of(loaded, offline, options.progress) as access:

@@ -22,7 +22,7 @@ def command(stacks: tuple[str, ...], output: str, offline: bool) -> None:
     from olm_components.model.errors import OlmError
     from olm_components.report.outdated import render_outdated
     from olm_components.workflow.ci.affected import affected
-    from olm_components.workflow.outdated import outdated
+    from olm_components.workflow.updates.outdated import outdated
 
     found = {}
     for name in stacks or affected(None):

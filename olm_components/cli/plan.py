@@ -39,8 +39,8 @@ def command(
       olmctl plan prod --from git:origin/main -o markdown
       olmctl plan prod --save prod.plan
     """
-    from olm_components.workflow.named import planned
-    from olm_components.workflow.planning import Upgrade
+    from olm_components.workflow.planning.stack_plan import Upgrade
+    from olm_components.workflow.workspace import planned
 
     if save and against != "cluster":
         raise click.UsageError("--save needs a plan against the cluster")
@@ -50,6 +50,6 @@ def command(
     if plan.blocked:
         sys.exit(1)
     if save:
-        from olm_components.workflow.saved import save_plan
+        from olm_components.workflow.planning.saved import save_plan
 
         save_plan(save, plan)

@@ -22,7 +22,7 @@ def command(
       olmctl promote dev prod
       olmctl promote dev prod cert-manager --dry-run
     """
-    from olm_components.workflow.promotion import promote
+    from olm_components.workflow.updates.promote import promote
 
     if stack == target:
         raise click.UsageError("FROM and TO are the same stack")

@@ -67,12 +67,12 @@ def command(
       olmctl rehearse prod
       olmctl rehearse prod --from git:origin/main -o junit
     """
+    from olm_components.rehearsal import report
+    from olm_components.rehearsal.run import Settings, rehearse
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.testing.backends import make_cluster
-    from olm_components.testing.rehearsal import report
-    from olm_components.testing.rehearsal.run import Settings, rehearse
-    from olm_components.workflow.access import Access
-    from olm_components.workflow.project import LockedStack
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.locking.locked_stack import LockedStack
 
     if programs and backend != "sandbox":
         raise click.UsageError("--map is for the sandbox: k3s runs the images themselves")

@@ -22,9 +22,9 @@ def command(stack: str, output: str, offline: bool) -> None:
     """
     from olm_components.report.status import render_status
     from olm_components.stack.load import find_stack, load_stack
-    from olm_components.workflow.access import Access
-    from olm_components.workflow.project import LockedStack
-    from olm_components.workflow.status import stack_status
+    from olm_components.workflow.connections import Access
+    from olm_components.workflow.locking.locked_stack import LockedStack
+    from olm_components.workflow.planning.status import stack_status
 
     loaded = load_stack(find_stack(stack))
     with Access.of(loaded, offline, options.progress) as access:

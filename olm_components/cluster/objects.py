@@ -12,7 +12,7 @@ from olm_components.cluster.kinds import Kind
 from olm_components.cluster.waiting import Run
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference
-from olm_components.model.work import Repair
+from olm_components.model.v0.work import Repair
 
 _READERS = 8
 # How long a CRD that has just been written may take to be served.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client
-from olm_components.cluster.mirror import Mirror, Scope
-from olm_components.model.desired import DEFAULT_TIMEOUT
+from olm_components.cluster.watch import Mirror, Scope
 from olm_components.model.errors import OlmError, spelled_out
-from olm_components.planner.diagnosis import pod_troubles
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT
+from olm_components.planner.v0.diagnosis import pod_troubles
 
 
 @dataclass

@@ -7,14 +7,14 @@ import pulumi
 from pulumi import Input, Output, Resource, ResourceOptions
 
 from olm_components.components.cluster import Cluster
-from olm_components.model import resources
-from olm_components.model.desired import DEFAULT_TIMEOUT
 from olm_components.model.errors import OlmError, spelled_out
-from olm_components.model.observed import ClusterState
 from olm_components.model.ownership import CLAIM, OWNER
 from olm_components.model.plan import Finding, Plan, Severity
-from olm_components.planner.objects import SECRET_FIELDS
-from olm_components.workflow.saved import hold_to_saved
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT
+from olm_components.model.v0.observed import ClusterState
+from olm_components.planner.v0.objects import SECRET_FIELDS
+from olm_components.workflow.planning.saved import hold_to_saved
 
 # One field manager for good, so that an object that was kept can be declared again.
 MANAGER = "pulumi.com/patchFieldManager"
@@ -47,7 +47,7 @@ class Component(pulumi.ComponentResource):
 
     def step(
         self,
-        kind: type[resources.Inputs],
+        kind: type[provider_inputs.Inputs],
         name: str,
         inputs: Mapping[str, Any],
         after: Iterable[Resource] = (),
@@ -55,7 +55,7 @@ class Component(pulumi.ComponentResource):
     ) -> pulumi.CustomResource:
         """One of our provider's resources."""
         given = {**inputs, "clusterUid": self.cluster.uid, "timeout": self.timeout}
-        frozen = sorted(inputs.keys() - resources.OBSERVED) if paused else None
+        frozen = sorted(inputs.keys() - provider_inputs.OBSERVED) if paused else None
         opts = self.inside(after, provider=self.cluster.olm, ignore_changes=frozen)
         return pulumi.CustomResource(kind.token, name, given, opts)
 
@@ -73,8 +73,8 @@ class Component(pulumi.ComponentResource):
         `first` are the inputs of a preparation, which is done before the objects are written.
         """
         inputs = {"of": of, "objects": objects, **first}
-        claim = self.step(resources.Claim, name, inputs, after, paused)
-        return claim, {CLAIM: claim.urn.apply(resources.claim_of), OWNER: self.owner}
+        claim = self.step(provider_inputs.Claim, name, inputs, after, paused)
+        return claim, {CLAIM: claim.urn.apply(provider_inputs.claim_of), OWNER: self.owner}
 
     def apply(
         self,

@@ -7,27 +7,27 @@ from msgspec import Struct
 from pulumi import Input, Output, Resource, ResourceOptions
 
 from olm_components.catalog.reader import Reader
-from olm_components.catalog.reference import pinned
 from olm_components.cluster.kinds import CONFIG_MAP
 from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.errors import plainly
 from olm_components.components.installation import OlmInstallation
-from olm_components.components.rollout import preparation_inputs, spread
-from olm_components.model import resources
-from olm_components.model.api import CatalogSourceSettings
+from olm_components.components.register.namespace import preparation_inputs, spread
 from olm_components.model.codes import finding
-from olm_components.model.desired import DEFAULT_TIMEOUT, Desired, DesiredCatalog
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, digest_of, plain
 from olm_components.model.ownership import owner_of
-from olm_components.model.work import Preparation
-from olm_components.planner.cluster_wide import catalog_findings, global_namespace
-from olm_components.planner.objects import catalog_manifest
-from olm_components.planner.owners import automatic_users, to_reserve
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.api import CatalogSourceSettings
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT, Desired, DesiredCatalog
+from olm_components.model.v0.work import Preparation
+from olm_components.oci.reference import pinned
+from olm_components.planner.v0.objects import catalog_manifest
+from olm_components.planner.v0.olm_changes import catalog_findings, global_namespace
+from olm_components.planner.v0.owners import automatic_users, to_reserve
 from olm_components.stack.convert import convert_arguments
-from olm_components.workflow.manifests import Manifest
-from olm_components.workflow.project import catalog_spec
+from olm_components.workflow.locking.locked_stack import catalog_spec
+from olm_components.workflow.locking.manifests import Manifest
 
 _REVISION = "olm-components.io/revision"
 
@@ -139,7 +139,7 @@ class CatalogSource(Component):
         deployments = (each["metadata"]["name"] for each in serving if each["kind"] == "Deployment")
         wanted = metadata | {"deployment": next(deployments, ""), "revision": revision}
         wanted["pending"] = ["wait for its repair"] if _repaired else []
-        self.ready = self.step(resources.CatalogReady, name, wanted, after=[source])
+        self.ready = self.step(provider_inputs.CatalogReady, name, wanted, after=[source])
 
         self.revision: Output[str] = revision
         self.source_name: Output[str] = once([self.ready], metadata["name"])

@@ -10,10 +10,10 @@ import pulumi_kubernetes
 from pulumi import Input, Output, ResourceOptions
 
 from olm_components.cluster.client import Client
-from olm_components.cluster.observe import observe
+from olm_components.cluster.v0.observe import observe
 from olm_components.components.errors import plainly
-from olm_components.model.observed import ClusterState
-from olm_components.model.resources import PROVIDER, Identity
+from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.provider_inputs import PROVIDER, Identity
 
 
 @dataclass(frozen=True)

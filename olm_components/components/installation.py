@@ -7,22 +7,22 @@ from typing import Any
 from pulumi import Output, Resource, ResourceOptions
 
 from olm_components.catalog.reader import Reader
-from olm_components.catalog.reference import mirrored
 from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.errors import plainly
-from olm_components.components.rollout import preparation_inputs, spread
-from olm_components.model import resources
-from olm_components.model.desired import DEFAULT_TIMEOUT, Desired
+from olm_components.components.register.namespace import preparation_inputs, spread
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, plain
 from olm_components.model.ownership import CLAIM
-from olm_components.model.work import Preparation
-from olm_components.planner import release
-from olm_components.planner.cluster_wide import global_namespace, olm_findings
-from olm_components.planner.owners import to_reserve
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT, Desired
+from olm_components.model.v0.work import Preparation
+from olm_components.oci.reference import mirrored
+from olm_components.planner.v0 import release
+from olm_components.planner.v0.olm_changes import global_namespace, olm_findings
+from olm_components.planner.v0.owners import to_reserve
 from olm_components.stack.schema import OlmEntry
-from olm_components.workflow.manifests import Manifest, read_location, release_files
+from olm_components.workflow.locking.manifests import Manifest, read_location, release_files
 
 _FIRST = ("Namespace", "CustomResourceDefinition")
 _LAST = ("Deployment", "ClusterServiceVersion")
@@ -103,7 +103,7 @@ class OlmInstallation(Component):
                 "deployments": [each["name"] for each in running],
                 "version": olm.version,
             }
-            done = [self.step(resources.OlmReady, prefix, wanted, after=done)]
+            done = [self.step(provider_inputs.OlmReady, prefix, wanted, after=done)]
 
         # Where global catalogs live. It resolves once OLM is ready.
         self.catalog_namespace: Output[str] = once(done, namespace)

@@ -8,10 +8,10 @@ import pulumi
 from pulumi import Output, ResourceOptions
 
 from olm_components.components.base import Component
-from olm_components.components.builder import Builder
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.errors import plainly
-from olm_components.model import resources
+from olm_components.components.register.stack import Builder
+from olm_components.model.v0 import provider_inputs
 from olm_components.stack.load import find_stack, load_stack
 
 
@@ -52,7 +52,9 @@ class OlmStack(Component):
             # Whatever depends on this component finds this child, and so waits for the later ones.
             done = ResourceOptions(depends_on=built.apply(lambda each: each[0]))
             opts = self.inside(provider=cluster.olm).merge(done)
-            pulumi.CustomResource(resources.Barrier.token, name, {"clusterUid": cluster.uid}, opts)
+            pulumi.CustomResource(
+                provider_inputs.Barrier.token, name, {"clusterUid": cluster.uid}, opts
+            )
         # By operator: its package, namespace, channel and installed version.
         self.operators: Output[dict[str, dict[str, str]]] = built.apply(lambda each: each[1])
         self.register_outputs({})

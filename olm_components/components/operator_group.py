@@ -9,12 +9,12 @@ from olm_components.cluster.kinds import OPERATOR_GROUP
 from olm_components.components.base import FORCE, Component, check_alone, once
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.installation import OlmInstallation
-from olm_components.model.api import OperatorGroupSpec
-from olm_components.model.desired import DesiredGroup, DesiredNamespace
 from olm_components.model.errors import OlmError
-from olm_components.planner.groups import GroupChoice, choose_group
-from olm_components.planner.objects import group_manifest, namespace_manifest
-from olm_components.planner.transitions import with_release_groups
+from olm_components.model.v0.api import OperatorGroupSpec
+from olm_components.model.v0.desired import DesiredGroup, DesiredNamespace
+from olm_components.planner.v0.groups import GroupChoice, choose_group
+from olm_components.planner.v0.objects import group_manifest, namespace_manifest
+from olm_components.planner.v0.predict import with_release_groups
 from olm_components.stack.convert import convert_arguments
 
 

@@ -10,7 +10,7 @@ from olm_components.components.catalog_source import CatalogSource, Declared
 from olm_components.components.cluster import Cluster, Live
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.operator_group import OperatorGroup
-from olm_components.components.rollout import (
+from olm_components.components.register.namespace import (
     NOT_PLANNED,
     announce,
     preparation_inputs,
@@ -21,15 +21,15 @@ from olm_components.components.rollout import (
     subscription_inputs,
     tell,
 )
-from olm_components.model import resources
-from olm_components.model.desired import DEFAULT_TIMEOUT, DesiredCatalog, DesiredGroup
-from olm_components.planner.cluster_wide import global_namespace
-from olm_components.planner.transitions import with_release_groups
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT, DesiredCatalog, DesiredGroup
+from olm_components.planner.v0.olm_changes import global_namespace
+from olm_components.planner.v0.predict import with_release_groups
 from olm_components.stack.convert import convert_arguments
 from olm_components.stack.schema import OperatorEntry
-from olm_components.workflow.access import Access
-from olm_components.workflow.planning import Planned
-from olm_components.workflow.unlocked import Wanted, plan_unlocked
+from olm_components.workflow.connections import Access
+from olm_components.workflow.planning.from_arguments import Wanted, plan_unlocked
+from olm_components.workflow.planning.stack_plan import Planned
 
 _WRITTEN = ("namespace", "spec", "owner", "onRemoval", "requiredBy", "startingCsv", "pending")
 
@@ -92,7 +92,9 @@ class Subscription(Component):
         given = [_arguments(each) | shared for each in operators]
         planned = cluster.derive(plan, namespace, group_input, given)
         work = planned.apply(lambda each: preparation_inputs(each.work.preparation, each.repairs))
-        prepared = self.step(resources.Prepare, name, spread(work, ("work", "repairs", "pending")))
+        prepared = self.step(
+            provider_inputs.Prepare, name, spread(work, ("work", "repairs", "pending"))
+        )
         group = operator_group or OperatorGroup(
             name,
             cluster=cluster,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from olm_components.model.api import SubscriptionConfig, SubscriptionSpec
+from olm_components.model.v0.api import SubscriptionConfig, SubscriptionSpec
 
 SECRET = re.compile(r"\$\{secret:([\w.-]+)\}")
 

@@ -8,11 +8,11 @@ from olm_components.model.wording import count, listed
 from olm_components.report.escape import mermaid, one_line
 
 if TYPE_CHECKING:
-    from olm_components.planner.catalog_diff import Change
-    from olm_components.planner.catalog_graph import Graph, Node, PackageSummary
-    from olm_components.planner.catalog_path import Path
-    from olm_components.planner.catalog_validation import Flaw
-    from olm_components.planner.resolution import Choice
+    from olm_components.planner.v0.inspection.diff import Change
+    from olm_components.planner.v0.inspection.graph import Graph, Node, PackageSummary
+    from olm_components.planner.v0.inspection.path import Path
+    from olm_components.planner.v0.inspection.validation import Flaw
+    from olm_components.planner.v0.resolution import Choice
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
 

@@ -12,8 +12,8 @@ import yaml
 from msgspec import inspect
 
 from olm_components.files.yaml_values import plain_scalar
-from olm_components.model.api import SubscriptionConfig
 from olm_components.model.errors import did_you_mean
+from olm_components.model.v0.api import SubscriptionConfig
 from olm_components.stack.tree import Node
 
 # Says what an unquoted scalar stands for.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from olm_components.model.kubernetes import plain
-from olm_components.planner.pins import exact_version
+from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.lock import Asked, Lock
 from olm_components.stack.schema import Declaration
 

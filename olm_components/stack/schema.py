@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from olm_components.model.api import CatalogSourceSettings, OperatorGroupSpec, SubscriptionConfig
-from olm_components.model.desired import DEFAULT_TIMEOUT, Acceptance
 from olm_components.model.kubernetes import Fields
 from olm_components.model.ownership import Removal
-from olm_components.model.phases import Approval
+from olm_components.model.v0.api import CatalogSourceSettings, OperatorGroupSpec, SubscriptionConfig
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT, Acceptance
+from olm_components.model.v0.phases import Approval
 
 LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _MEANING = "a Kubernetes name: up to 63 lower-case letters, digits and inner hyphens"

@@ -9,7 +9,7 @@ from typing import Any
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import Kind
-from olm_components.cluster.mirror import Mirror, Scope
+from olm_components.cluster.watch import Mirror, Scope
 
 TIMEOUT = 180.0
 _PROMPT_EVERY = 10

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from olm_components.catalog import store
 from olm_components.catalog.reader import Reader
+from olm_components.files import store
 from olm_components.model.errors import OlmError
 from olm_components.testing.builder import chain
 from olm_components.testing.registry import Registry

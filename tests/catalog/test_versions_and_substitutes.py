@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from olm_components.catalog.formats.registry_rows import Header, Row, assemble
 from olm_components.catalog.reader import Reader
-from olm_components.catalog.served import Header, Row, assemble
 from olm_components.model.catalog import ChannelEntry
-from olm_components.planner.checks.platforms import openshift_obstacle
-from olm_components.planner.resolution.values import Installed
+from olm_components.planner.v0.checks.platforms import openshift_obstacle
+from olm_components.planner.v0.resolution.values import Installed
 from olm_components.testing.builder import bundle
 from tests.catalog.support import as_json, as_yaml, blobs, config_map, manifests, served, write
 

@@ -8,7 +8,7 @@ import pytest
 
 from olm_components.testing.builder import chain
 from olm_components.workflow.ci.affected import affected, changed_since
-from olm_components.workflow.revision import stack_at
+from olm_components.workflow.planning.baselines import stack_at
 from tests.cli.support import commit, git
 
 PLAN = ("plan", "dev", "--from", "git:HEAD")

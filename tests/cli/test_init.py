@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from olm_components.cli.main import olmctl
 from olm_components.testing.tools import tool
-from olm_components.workflow.scaffold import origin
+from olm_components.workflow.ci.scaffold import origin
 from tests.cli.support import git
 
 STACKS = ("--stack", "dev=kind-dev", "--stack", "eu.staging", "--stack", "prod")

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from olm_components.testing.builder import bundle, chain, crd
-from tests.catalog.test_images import front  # noqa: F401
 from tests.cli.support import commit, git
+from tests.oci.test_images import front  # noqa: F401
 
 SPEC = {
     "type": "object",

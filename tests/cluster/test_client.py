@@ -8,9 +8,9 @@ import pytest
 
 from olm_components.cluster.client import ApiError, Client
 from olm_components.cluster.kinds import POD
-from olm_components.cluster.mirror import Mirror, Scope
-from olm_components.model.desired import DEFAULT_TIMEOUT
+from olm_components.cluster.watch import Mirror, Scope
 from olm_components.model.errors import OlmError
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 
 
 @pytest.fixture

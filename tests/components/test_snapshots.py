@@ -63,7 +63,8 @@ PROGRAMS = {
     """,
     "components": f"""
         import pulumi, yaml
-        from olm_components import CatalogSource, Cluster, OlmInstallation, OperatorGroup, Subscription
+        from olm_components import CatalogSource, Cluster, OlmInstallation, OperatorGroup
+        from olm_components import Subscription
 
         cluster = Cluster("main", context="{CONTEXT}")
         olm = OlmInstallation("olm", cluster=cluster, path="stacks/release")

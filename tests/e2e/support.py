@@ -6,7 +6,7 @@ import re
 import threading
 
 from olm_components.cluster import kinds
-from olm_components.cluster.mirror import Mirror, Scope
+from olm_components.cluster.watch import Mirror, Scope
 from olm_components.testing.builder import chain
 
 

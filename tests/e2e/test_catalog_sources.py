@@ -7,8 +7,8 @@ import yaml
 
 from olm_components.catalog.reader import Reader
 from olm_components.cluster.client import Client
-from olm_components.cluster.forward import forward_catalog
 from olm_components.cluster.kinds import CATALOG_SOURCE, CONFIG_MAP
+from olm_components.cluster.port_forward import forward_catalog
 from olm_components.model.errors import OlmError
 from olm_components.testing.builder import chain
 from tests.catalog.support import config_map, facts

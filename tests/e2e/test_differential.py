@@ -10,8 +10,8 @@ import pytest
 
 from benchmarks.random_cases import GLOBAL_NAMESPACE, GLOBAL_PRIORITIES, random_case
 from olm_components.cluster import kinds
-from olm_components.planner.resolution import UnresolvableError, advance
-from olm_components.planner.resolution.values import PROPERTIES_ANNOTATION
+from olm_components.planner.v0.resolution import UnresolvableError, advance
+from olm_components.planner.v0.resolution.values import PROPERTIES_ANNOTATION
 from olm_components.testing.olm import field
 
 pytestmark = pytest.mark.sandbox_only

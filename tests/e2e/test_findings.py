@@ -16,7 +16,7 @@ from olm_components.cluster.client import ApiError
 from olm_components.planner.checks.resources import rejections
 from olm_components.testing.builder import bundle, crd, write_catalog
 from olm_components.testing.olm import field
-from olm_components.workflow.review import Route, review
+from olm_components.workflow.planning.read_paths import Route, review
 from tests.planner.checks.support import codes, obj, widget
 
 TEXT = {"type": "string"}

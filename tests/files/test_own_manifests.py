@@ -5,7 +5,7 @@ import pytest
 from olm_components.catalog.reader import Reader
 from olm_components.files.documents import load_documents
 from olm_components.model.errors import InputError
-from olm_components.workflow.manifests import read_manifests
+from olm_components.workflow.locking.manifests import read_manifests
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\n"
 ONE = HEAD + "metadata:\n  name: a\n"

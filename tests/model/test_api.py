@@ -2,9 +2,9 @@ import msgspec
 import pytest
 
 from olm_components.files.documents import load_documents
-from olm_components.model import api
 from olm_components.model.kubernetes import plain
-from olm_components.model.phases import ConditionType, CsvPhase
+from olm_components.model.v0 import api
+from olm_components.model.v0.phases import ConditionType, CsvPhase
 
 
 def test_a_newer_olms_fields_and_values_do_not_break_reading():

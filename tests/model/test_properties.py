@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from olm_components.model.api import PROPERTIES, ClusterServiceVersion
-from olm_components.planner.resolution.values import Installed, UnresolvableError
+from olm_components.model.v0.api import PROPERTIES, ClusterServiceVersion
+from olm_components.planner.v0.resolution.values import Installed, UnresolvableError
 
 UNREADABLE = ["{", "[]", '{"properties": 5}', '{"properties": [5]}']
 DEEP = '{"properties": [{"type": "a", "value": ' + "[" * 500_000

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
+from olm_components.model.manifest import Manifest, at, conversion_webhooks, each, of_kind
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
-from olm_components.planner.checks.manifests import Manifest, at, conversion_webhooks, each, of_kind
 from olm_components.planner.checks.schemas import ANYTHING, Change, Effect, compare_schemas
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
+from olm_components.model.manifest import Manifest, at, each, of_kind, provided_apis
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
-from olm_components.planner.checks.manifests import Manifest, at, each, of_kind, provided_apis
 
 # These stand in for an API group, in what has none.
 _URL, _ROLE = "(URL)", "(role)"

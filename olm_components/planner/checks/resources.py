@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from olm_components.planner.checks.manifests import Manifest, at
+from olm_components.model.manifest import Manifest, at
 from olm_components.planner.checks.schemas import (
     ANYTHING,
     COMBINATORS,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from olm_components.model.manifest import Manifest, each, shown
 from olm_components.model.wording import listed
-from olm_components.planner.checks.manifests import Manifest, each, shown
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"

@@ -6,9 +6,7 @@ from typing import Any
 
 from olm_components.model.codes import finding
 from olm_components.model.image_names import split_registry
-from olm_components.model.plan import Finding
-from olm_components.model.wording import count, listed
-from olm_components.planner.checks.manifests import (
+from olm_components.model.manifest import (
     Manifest,
     apis,
     at,
@@ -17,6 +15,8 @@ from olm_components.planner.checks.manifests import (
     shown,
     webhooks,
 )
+from olm_components.model.plan import Finding
+from olm_components.model.wording import count, listed
 
 _WEBHOOK_DEFAULTS = {
     "failurePolicy": "Fail",

@@ -6,7 +6,7 @@ import threading
 
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import POD, SERVICE, Kind
-from olm_components.cluster.mirror import Mirror, Scope
+from olm_components.cluster.watch import Mirror, Scope
 from olm_components.testing.faults import Rule
 from olm_components.testing.sandbox.control_plane import CONTEXT, ControlPlane
 from olm_components.testing.sandbox.images import Images

@@ -8,7 +8,7 @@ from olm_components.model.errors import InputError
 from olm_components.stack.load import is_url, load_stack, stack_files
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.git import git, top_of
-from olm_components.workflow.manifests import locations
+from olm_components.workflow.locking.manifests import locations
 
 # What every stack's run is made of, beside the Python files at the top.
 _PROGRAM = ("Pulumi.yaml", "requirements.txt", "pyproject.toml", "uv.lock", "vendor")

@@ -9,9 +9,9 @@ from olm_components.model.errors import OlmError
 from olm_components.model.plan import Plan
 from olm_components.stack.load import MAX_BYTES, find_stack
 from olm_components.stack.tree import read_tree
-from olm_components.workflow import saved
 from olm_components.workflow.ci.affected import affected, differing
 from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.planning import saved
 
 # Says that a file:// back end is on a disk that outlives the job.
 DURABLE_FILES = "OLM_DURABLE_FILE_STATE"

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from olm_components.catalog import network
+from olm_components.files import network
 from olm_components.model.errors import OlmError
 
 MARKER = "<!-- olmctl plan -->"

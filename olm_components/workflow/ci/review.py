@@ -3,9 +3,9 @@
 from olm_components.model.errors import OlmError
 from olm_components.report.escape import fenced, markdown
 from olm_components.report.markdown import render_markdown
-from olm_components.workflow.access import Progress
 from olm_components.workflow.ci.affected import affected, changed_since, commit_of, removed
-from olm_components.workflow.named import planned
+from olm_components.workflow.connections import Progress
+from olm_components.workflow.workspace import planned
 
 # GitHub takes 65,536 characters in a comment.
 LIMIT = 64000

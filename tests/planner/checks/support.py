@@ -12,7 +12,7 @@ from olm_components.model.catalog import (
 )
 from olm_components.model.errors import OlmError
 from olm_components.testing import builder
-from olm_components.workflow.review import Route, review
+from olm_components.workflow.planning.read_paths import Route, review
 
 
 def contents_of(built):

@@ -1,0 +1,86 @@
+"""Tell which kind of catalog is at a path, and read it."""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from olm_components.catalog.contents import from_folder
+from olm_components.catalog.formats import file_based
+from olm_components.catalog.index_cache import Index, indexed
+from olm_components.files.reading import read_limited
+from olm_components.files.streams import MAX_DOCUMENT_BYTES
+from olm_components.model.catalog import Bundle, BundleContents
+from olm_components.model.errors import InputError
+
+if TYPE_CHECKING:
+    from olm_components.catalog.formats.config_map import ConfigMapCatalog
+
+_BUNDLE_FILE = re.compile(r"(^|/)metadata/annotations\.ya?ml$|(^|[/._-])package\.ya?ml$")
+_CONFIG_MAP = re.compile(rb'^(\xef\xbb\xbf)?kind: *["\']?ConfigMap|"kind": *"ConfigMap"', re.M)
+_SNIFF = 4 << 20
+
+
+def read(
+    path: Path, label: str, frozen: bool
+) -> tuple[Index, Callable[[Bundle], BundleContents | None]]:
+    """`label` stands for the path in messages."""
+    path = path.absolute()
+    folder = path if path.is_dir() else path.parent
+    prefix = f"{label.rstrip('/')}/" if path.is_dir() else label.removesuffix(path.name)
+    index = indexed(path, label, partial(_build, folder, label, prefix), frozen)
+    if not index.catalog.packages and not index.catalog.problems:
+        raise InputError(label, None, "holds no catalog and no bundles")
+    config_map = cache(_config_map)
+
+    def held(bundle: Bundle) -> BundleContents | None:
+        place = index.places.get(bundle.package, {}).get(bundle.name)
+        if place is None:
+            return None
+        if index.format == "folders":
+            return from_folder(folder / place.path, f"{prefix}{place.path}/")
+        if index.format == "sqlite":
+            from olm_components.catalog.formats.sqlite import read_held
+
+            return read_held(folder / place.path, label, bundle)
+        if index.format == "configmap":
+            source = config_map(folder / place.path, label)
+            return source.held(bundle) if source else None
+        return file_based.read_held(folder / place.path, place, bundle)
+
+    return index, held
+
+
+def _build(folder: Path, label: str, prefix: str, names: list[str]) -> Index:
+    if len(names) == 1:
+        with (folder / names[0]).open("rb") as file:
+            start = file.read(_SNIFF)
+        if start.startswith(b"SQLite format 3\0"):
+            from olm_components.catalog.formats.sqlite import index_database
+
+            return index_database(folder / names[0], label)
+        is_manifest = b"clusterServiceVersions" in start and _CONFIG_MAP.search(start)
+        if is_manifest and (source := _config_map(folder / names[0], label)):
+            return source.index(names[0])
+    if any(_is_bundle_file(folder, name) for name in file_based.not_ignored(folder, names)):
+        from olm_components.catalog.formats.folders import index_folders
+
+        return index_folders(folder, names, prefix)
+    return file_based.index_files(folder, names, prefix)
+
+
+def _is_bundle_file(folder: Path, name: str) -> bool:
+    """A file-based catalog often has a package.yaml too, with other fields."""
+    if not _BUNDLE_FILE.search(name):
+        return False
+    with (folder / name).open("rb") as file:
+        start = file.read(_SNIFF)
+    marked = b"currentCSV" in start or b".bundle.package.v1" in start
+    return marked and not re.search(rb"schema\W+olm\.", start)
+
+
+def _config_map(path: Path, label: str) -> ConfigMapCatalog | None:
+    from olm_components.catalog.formats.config_map import ConfigMapCatalog
+
+    return ConfigMapCatalog.from_manifest(read_limited(path, MAX_DOCUMENT_BYTES, label), label)

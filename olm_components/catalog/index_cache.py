@@ -1,0 +1,140 @@
+"""What a reader learns from a catalog on disk, and its copy in the cache."""
+
+import gc
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from olm_components.files.store import keyed, read_entry, write_entry
+from olm_components.model.catalog import Catalog, Package, Problem
+
+# A file changed this recently could change again within the same timestamp.
+_SETTLING_NS = 2_000_000_000
+
+Stamp = tuple[int, int, int, int]
+
+
+class Place(Struct, array_like=True, gc=False):
+    """Where a bundle's manifests are: a folder, or part of a file, within the catalog."""
+
+    path: str
+    offset: int = 0
+    size: int = 0
+    is_json: bool = False
+
+
+class Index(Struct):
+    format: str
+    digest: str
+    catalog: Catalog
+    places: Mapping[str, Mapping[str, Place]] = {}
+
+
+class _Saved(Struct, array_like=True):
+    fingerprint: str
+    format: str
+    digest: str
+    packages: dict[str, Raw]
+    places: dict[str, Raw]
+    problems: tuple[Problem, ...]
+    tolerated: tuple[Problem, ...]
+
+
+class _Lazy[T](Mapping[str, T]):
+    def __init__(self, encoded: dict[str, Raw], shape: type[T]) -> None:
+        self._encoded, self._decode = encoded, msgspec.json.Decoder(shape).decode
+        self._decoded: dict[str, T] = {}
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._decoded:
+            self._decoded[name] = self._decode(self._encoded[name])
+        return self._decoded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._encoded
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._encoded)
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+
+class ContentDigest:
+    """The same for every checkout of the same files, whatever their line endings."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def start(self, name: str) -> None:
+        self._hash.update(b"\0" + os.fsencode(name) + b"\0")
+
+    def add(self, text: bytes) -> None:
+        self._hash.update(text.replace(b"\r\n", b"\n") if b"\r" in text else text)
+
+    def __str__(self) -> str:
+        return f"sha256:{self._hash.hexdigest()}"
+
+
+def list_files(root: Path) -> dict[str, os.stat_result]:
+    """Regular files by relative name, in order. Like opm, it follows no link to a folder."""
+    if root.is_file():
+        return {root.name: root.stat()}
+    found, folders = {}, [""]
+    while folders:
+        folder = folders.pop()
+        with os.scandir(root / folder) as entries:
+            for entry in entries:
+                if entry.name in (".git", ".DS_Store", "__pycache__"):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{folder}{entry.name}/")
+                elif entry.is_file():
+                    found[folder + entry.name] = entry.stat()
+    return dict(sorted(found.items()))
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """Returns what changes whenever a file is written or replaced."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen: bool) -> Index:
+    """`build` runs only if the files, or this program, changed since the index was saved.
+
+    `frozen` promises that nothing writes to the files.
+    """
+    files, now = list_files(root), time.time_ns()
+    entry, fingerprint = keyed("indexes", f"{root.resolve()} {label}"), _fingerprint(files)
+    # The fingerprint is compared first, since another version may have saved another shape.
+    if (data := read_entry(entry)) and data.startswith(f'["{fingerprint}"'.encode()):
+        saved = msgspec.json.decode(data, type=_Saved)
+        catalog = Catalog(_Lazy(saved.packages, Package), saved.problems, saved.tolerated)
+        return Index(saved.format, saved.digest, catalog, _Lazy(saved.places, dict[str, Place]))
+    collecting = gc.isenabled()
+    gc.disable()  # A build makes many objects and no garbage.
+    try:
+        index = build(list(files))
+    finally:
+        if collecting:
+            gc.enable()
+    if frozen or all(now - each.st_ctime_ns > _SETTLING_NS for each in files.values()):
+        catalog = index.catalog
+        fields = (catalog.packages, index.places, catalog.problems, catalog.tolerated)
+        write_entry(entry, msgspec.json.encode((fingerprint, index.format, index.digest, *fields)))
+    return index
+
+
+def _fingerprint(files: Mapping[str, os.stat_result]) -> str:
+    program = Path(__file__).parent.parent
+    stamps = [
+        (name, stamp(each))
+        for listing in (files, *(list_files(program / p) for p in ("catalog", "files", "model")))
+        for name, each in listing.items()
+    ]
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Reads and writes the objects of OLM v0."""

@@ -1,0 +1,91 @@
+"""Reads what the checks need to know about a cluster, and no more."""
+
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from olm_components.cluster.client import ApiError, Client, Object
+from olm_components.cluster.kinds import CRD, CSV, OPERATOR_CONDITION, OPERATOR_GROUP, Kind
+from olm_components.model.facts import Claim, ClusterFacts, LiveCrd
+from olm_components.model.manifest import Api, at, each, provided_apis
+
+_CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions", False)
+
+# A namespace and the name of a CSV in it.
+CsvKey = tuple[str, str]
+
+
+def read_facts(
+    client: Client,
+    crds: Collection[str],
+    native_apis: Collection[Api],
+    replaced: Collection[CsvKey],
+    leaving: Collection[CsvKey],
+) -> ClusterFacts:
+    """The APIs that the `leaving` CSVs provide are left out of their groups' claims."""
+    unread: dict[str, str] = {}
+
+    @contextmanager
+    def reading(key: str, what: str) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            # Only the status: a conversion webhook's error can quote the resource.
+            unread[key] = f"{what}: HTTP {error.status}"
+
+    def live_crd(name: str) -> LiveCrd | None:
+        manifest, resources = None, {}
+        with reading(name, f"the CRD {name} and its resources"):
+            manifest = client.get(CRD, name)
+            for version, kind in _served(manifest) if manifest else ():
+                resources[version] = client.list(kind)
+        return LiveCrd(manifest, resources) if manifest else None
+
+    with ThreadPoolExecutor(4) as pool:
+        live = dict(zip(crds, pool.map(live_crd, crds), strict=True))
+    missing, conditions, openshift = set(), {}, ""
+    claims: tuple[Claim, ...] = ()
+    for api in native_apis:
+        with reading(str(api), f"whether the cluster serves {api}"):
+            if client.discover(api.api_version, api.kind) is None:
+                missing.add(api)
+    for namespace, name in replaced:
+        with reading(f"{namespace}/{name}", f"whether {name} is Upgradeable"):
+            conditions[namespace, name] = client.get(OPERATOR_CONDITION, name, namespace) or {}
+    with reading(OPERATOR_GROUP.kind, "the APIs that other OperatorGroups provide"):
+        claims = tuple(_claims(client, leaving))
+    with reading(_CLUSTER_VERSION.kind, "the version of OpenShift"):
+        # Asking for the object itself would be Forbidden, not NotFound, to a narrow role.
+        if client.discover(_CLUSTER_VERSION.api_version, _CLUSTER_VERSION.kind):
+            openshift = at(client.get(_CLUSTER_VERSION, "version"), "status", "desired", "version")
+    return ClusterFacts(
+        kube_version=client.request("GET", "/version")["gitVersion"],
+        openshift_version=openshift or "",
+        crds={name: crd for name, crd in live.items() if crd},
+        missing_apis=frozenset(missing),
+        claims=claims,
+        conditions=conditions,
+        unread=unread,
+    )
+
+
+def _served(crd: Object) -> Iterator[tuple[str, Kind]]:
+    """The storage version first: it can be listed while a conversion webhook is down."""
+    spec = crd["spec"]
+    for version in sorted(spec["versions"], key=lambda version: not version["storage"]):
+        if version["served"]:
+            api_version, names = f"{spec['group']}/{version['name']}", spec["names"]
+            yield version["name"], Kind(api_version, names["kind"], names["plural"])
+
+
+def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[Claim]:
+    for group in client.list(OPERATOR_GROUP):
+        namespace, targets = group["metadata"]["namespace"], each(group, "status", "namespaces")
+        listed = at(group, "metadata", "annotations", "olm.providedAPIs") or ""
+        parts = (text.strip().split(".", 2) for text in listed.split(","))
+        apis = {Api(*reversed(part)) for part in parts if len(part) == len(Api._fields)}
+        if not at(group, "spec", "staticProvidedAPIs"):
+            for name in (name for where, name in leaving if where == namespace):
+                apis -= provided_apis(client.get(CSV, name, namespace) or {})
+        if apis and targets:
+            yield Claim(namespace, tuple(filter(None, targets)), frozenset(apis))

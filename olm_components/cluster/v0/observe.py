@@ -1,0 +1,96 @@
+"""Reads OLM's objects into plain values."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+
+from olm_components.cluster import kinds
+from olm_components.cluster.client import Client, Object, Objects
+from olm_components.cluster.watch import Scope
+from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.ownership import OWNER
+from olm_components.model.v0 import api
+from olm_components.model.v0.observed import ClusterState, NamespaceState, ObservedOlm
+from olm_components.planner.v0.release import catalog_namespace
+
+# An all-namespaces operator has a copy of its CSV in every namespace.
+ORIGINALS = "!olm.copiedFrom"
+
+
+def scopes(namespace: str | None) -> tuple[Scope, ...]:
+    return (
+        Scope(kinds.SUBSCRIPTION, namespace),
+        Scope(kinds.CSV, namespace, ORIGINALS),
+        Scope(kinds.INSTALL_PLAN, namespace),
+        Scope(kinds.OPERATOR_GROUP, namespace),
+    )
+
+
+def namespace_state(objects: Callable[[kinds.Kind], Objects]) -> NamespaceState:
+    manifests = {each["metadata"]["name"]: each for each in objects(kinds.CSV)}
+    csvs = msgspec.convert(list(manifests.values()), list[api.ClusterServiceVersion])
+    return NamespaceState(
+        msgspec.convert(objects(kinds.SUBSCRIPTION), tuple[api.Subscription, ...]),
+        tuple(each for each in csvs if not each.copied),
+        msgspec.convert(objects(kinds.INSTALL_PLAN), tuple[api.InstallPlan, ...]),
+        msgspec.convert(objects(kinds.OPERATOR_GROUP), tuple[api.OperatorGroup, ...]),
+        manifests,
+    )
+
+
+def observe_namespace(client: Client, namespace: str) -> NamespaceState:
+    return namespace_state(_list(client, *scopes(namespace)).__getitem__)
+
+
+def all_csvs(client: Client) -> list[api.ClusterServiceVersion]:
+    csvs = msgspec.convert(client.list(kinds.CSV, None, ORIGINALS), list[api.ClusterServiceVersion])
+    return [each for each in csvs if not each.copied]
+
+
+def observe(client: Client) -> ClusterState:
+    listed = _list(
+        client,
+        *scopes(None),
+        Scope(kinds.CATALOG_SOURCE),
+        Scope(kinds.NAMESPACE),
+        Scope(kinds.DEPLOYMENT, None, "app=catalog-operator"),
+    )
+    grouped: dict[str, dict[kinds.Kind, Objects]] = defaultdict(lambda: defaultdict(list))
+    for scope in scopes(None):
+        for each in listed[scope.kind]:
+            grouped[each["metadata"]["namespace"]][scope.kind].append(each)
+    namespaces = {name: namespace_state(held.__getitem__) for name, held in grouped.items()}
+    metadata = {each["metadata"]["name"]: each["metadata"] for each in listed[kinds.NAMESPACE]}
+    return ClusterState(
+        live=True,
+        uid=metadata["kube-system"]["uid"],
+        olm=next((_olm(each, namespaces) for each in listed[kinds.DEPLOYMENT]), None),
+        catalogs=msgspec.convert(listed[kinds.CATALOG_SOURCE], tuple[api.CatalogSource, ...]),
+        namespaces=namespaces,
+        objects={
+            str(
+                ObjectReference.to({"apiVersion": kind.api_version, "kind": kind.kind} | each)
+            ): each
+            for kind in (kinds.NAMESPACE, kinds.OPERATOR_GROUP, kinds.CATALOG_SOURCE)
+            for each in listed[kind]
+        },
+        labels={name: each.get("labels", {}) for name, each in metadata.items()},
+    )
+
+
+def _list(client: Client, *wanted: Scope) -> dict[kinds.Kind, Objects]:
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        lists = pool.map(lambda each: client.list(each.kind, each.namespace, each.labels), wanted)
+        return {scope.kind: items for scope, items in zip(wanted, lists, strict=True)}
+
+
+def _olm(deployment: Object, namespaces: dict[str, NamespaceState]) -> ObservedOlm:
+    metadata = deployment["metadata"]
+    server = namespaces.get(metadata["namespace"], NamespaceState()).csv("packageserver")
+    return ObservedOlm(
+        catalog_namespace(deployment),
+        server.spec.version if server else "",
+        metadata.get("annotations", {}).get(OWNER, ""),
+    )

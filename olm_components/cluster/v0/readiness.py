@@ -1,0 +1,82 @@
+"""Waits for OLM, and for a catalog, to serve what was just declared."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from olm_components.cluster import kinds
+from olm_components.cluster.client import Object
+from olm_components.cluster.v0.observe import ORIGINALS
+from olm_components.cluster.waiting import Run
+from olm_components.cluster.watch import Mirror, Scope
+from olm_components.model.v0 import api
+from olm_components.planner.v0.diagnosis import csv_trouble, rolled_out
+
+PACKAGES_API = "v1.packages.operators.coreos.com"
+
+
+def wait_for_olm(run: Run, namespace: str, deployments: Sequence[str]) -> None:
+    def trouble(mirror: Mirror) -> str:
+        ready = {d["metadata"]["name"] for d in mirror.objects(kinds.DEPLOYMENT) if rolled_out(d)}
+        if waiting := [name for name in (*deployments, "packageserver") if name not in ready]:
+            return f"waiting for {', '.join(waiting)}"
+        csvs = msgspec.convert(mirror.objects(kinds.CSV), list[api.ClusterServiceVersion])
+        troubles = (csv_trouble(each) for each in csvs if each.name == "packageserver")
+        return next(troubles, "the packageserver CSV is missing")
+
+    run.until(
+        trouble,
+        Scope(kinds.DEPLOYMENT, namespace),
+        Scope(kinds.CSV, namespace, ORIGINALS),
+        causes=lambda: run.pod_troubles(namespace),
+    )
+
+
+def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> None:
+    """`deployment` serves a locked catalog; OLM makes the pods of the others."""
+    own_pods = f"olm.catalogSource={name}"
+    if deployment:
+        # OLM leaves the pod behind when an image gives way to an address.
+        for pod in run.client.list(kinds.POD, namespace, own_pods):
+            run.client.delete(kinds.POD, pod["metadata"]["name"], namespace)
+
+    spec = (run.client.get(kinds.CATALOG_SOURCE, name, namespace) or {}).get("spec", {})
+    data = spec.get("configMap") and run.client.get(kinds.CONFIG_MAP, spec["configMap"], namespace)
+    written = int(data["metadata"]["resourceVersion"]) if data else 0
+
+    def trouble(mirror: Mirror) -> str:
+        catalogs = msgspec.convert(mirror.objects(kinds.CATALOG_SOURCE), list[api.CatalogSource])
+        if not (catalog := next((each for each in catalogs if each.name == name), None)):
+            return f"CatalogSource {name} is missing; the next `pulumi up` puts it back"
+        connection = catalog.status.connection_state
+        # READY describes the old server for a while after a change.
+        if catalog.spec.address:
+            current = connection.address == catalog.spec.address
+        else:
+            pods = mirror.objects(kinds.POD)
+            current = bool(pods) and all(_serves(pod, catalog, written) for pod in pods)
+        if catalog.ready and current:
+            return ""
+        state = connection.last_observed_state if current else "starting"
+        return f"CatalogSource {name} is {state or 'new'}. {catalog.status.message}".strip(". ")
+
+    pods = f"app.kubernetes.io/instance={deployment}" if deployment else own_pods
+    run.until(
+        trouble,
+        Scope(kinds.CATALOG_SOURCE, namespace),
+        Scope(kinds.POD, namespace, own_pods),
+        causes=lambda: run.pod_troubles(namespace, pods),
+    )
+
+
+def _serves(pod: Object, catalog: api.CatalogSource, written: int) -> bool:
+    """`written` is the resourceVersion of a ConfigMap catalog's content."""
+    containers = (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
+    conditions = pod.get("status", {}).get("conditions", ())
+    if catalog.spec.image:
+        # Admission may rewrite the registry, but not the digest.
+        digest = catalog.spec.image.rpartition("@")[2]
+        current = any(each["image"].endswith(digest) for each in containers)
+    else:
+        current = int(pod["metadata"]["labels"].get("olm.configMapResourceVersion", 0)) >= written
+    return current and any((c["type"], c["status"]) == ("Ready", "True") for c in conditions)

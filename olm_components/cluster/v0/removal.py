@@ -1,0 +1,155 @@
+"""Removes an operator. Its data stays unless the policy on its Subscription says otherwise."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from olm_components.cluster import kinds
+from olm_components.cluster.client import ApiError, Client, Objects
+from olm_components.cluster.v0.observe import all_csvs, observe_namespace
+from olm_components.cluster.v0.reservations import reserve
+from olm_components.cluster.v0.subscriptions import set_approval
+from olm_components.cluster.waiting import Run
+from olm_components.model.ownership import CLAIM, Removal, dependents_of, removal_of
+from olm_components.model.v0 import api
+from olm_components.model.v0.phases import Approval, InstallPlanPhase
+from olm_components.model.v0.work import Preparation, Uninstall
+from olm_components.planner.v0.removal import crds_in_use, owned_crds
+
+_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+def prepare(run: Run, preparation: Preparation) -> None:
+    reserve(run.client, preparation.reserve, preparation.owner)
+    for held in preparation.hold:
+        set_approval(run.client, held.namespace, held.package, Approval.MANUAL)
+    for each in preparation.uninstall:
+        uninstall(run, each)
+    for catalog in preparation.catalogs:
+        delete_catalog(run, catalog.namespace, catalog.name, leaving=True)
+
+
+def delete_catalog(run: Run, namespace: str, name: str, leaving: bool = False) -> None:
+    """One that is `leaving` goes although our Subscriptions name it: they are about to switch."""
+    subscriptions = msgspec.convert(run.client.list(kinds.SUBSCRIPTION), list[api.Subscription])
+    users = [
+        f"{each.metadata.namespace}/{each.name}"
+        for each in subscriptions
+        if (each.spec.source_namespace, each.spec.source) == (namespace, name)
+        and not (leaving and CLAIM in each.metadata.annotations)
+    ]
+    if users:
+        run.warn(f"CatalogSource {namespace}/{name} stays: {', '.join(users)} still use it")
+    else:
+        run.client.delete(kinds.CATALOG_SOURCE, name, namespace)
+
+
+def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
+    """With a `claim`, only if no other Pulumi resource has taken the Subscription over."""
+    client, namespace = run.client, operator.namespace
+    live = observe_namespace(client, namespace)
+    subscription = live.subscription(operator.package)
+    if subscription and claim and subscription.metadata.annotations.get(CLAIM) != claim:
+        return
+    policy = removal_of(subscription) if subscription and not operator.returning else Removal()
+    lineage = live.lineage(operator.package, operator.csvs)
+    names = {each.name for each in lineage}
+    crds: list[str] = []
+    if policy.delete_custom_resources:
+        others = (
+            c for c in all_csvs(client) if c.metadata.uid not in {o.metadata.uid for o in lineage}
+        )
+        crds = sorted(set(owned_crds(lineage)) - crds_in_use(others))
+
+    # First, while the operator can still run their finalizers.
+    for name in crds:
+        _delete_custom_resources(run, name)
+    if subscription:
+        if not operator.returning and claim:
+            # A dependency would upgrade as soon as nothing holds it back.
+            for each in live.subscriptions:
+                if operator.package in dependents_of(each):
+                    set_approval(client, namespace, each.spec.package, Approval.MANUAL)
+        run.status(f"removing {operator.package}")
+        client.delete(kinds.SUBSCRIPTION, subscription.name, namespace)
+        for plan in live.install_plans:
+            ours = plan.csvs & {*names, subscription.status.current_csv}
+            if ours and plan.status.phase != InstallPlanPhase.COMPLETE:
+                client.delete(kinds.INSTALL_PLAN, plan.name, namespace)
+        # A plan that was running may have made one more.
+        names |= {c.name for c in observe_namespace(client, namespace).lineage(operator.package)}
+    for name in names:
+        client.delete(kinds.CSV, name, namespace, propagationPolicy="Foreground")
+    if names:
+        run.until_gone(kinds.CSV, namespace, names)
+        # OLM's owner references do not block, so these can outlive even a foreground deletion.
+        run.until_gone(kinds.DEPLOYMENT, namespace, _deployments_of(client, namespace, names))
+
+    if policy.delete_crds:
+        for name in crds:
+            client.delete(kinds.CRD, name)
+        run.until_gone(kinds.CRD, None, set(crds))
+    if policy.delete_namespace and not operator.namespace_needed:
+        rest = observe_namespace(client, namespace)
+        if not rest.subscriptions and not rest.csvs:
+            client.delete(kinds.NAMESPACE, namespace)
+            run.until_gone(kinds.NAMESPACE, None, {namespace})
+
+
+def _deployments_of(client: Client, namespace: str, csvs: set[str]) -> set[str]:
+    return {
+        each["metadata"]["name"]
+        for each in client.list(kinds.DEPLOYMENT, namespace, "olm.owner")
+        if (owners := each["metadata"].get("ownerReferences"))
+        and all(owner["name"] in csvs for owner in owners)
+    }
+
+
+def kind_of_crd(client: Client, name: str) -> kinds.Kind | None:
+    if (crd := client.get(kinds.CRD, name)) is None:
+        return None
+    spec = crd["spec"]
+    # The stored version needs no conversion webhook.
+    version = max(spec["versions"], key=lambda each: (each["served"], each["storage"]))["name"]
+    names, namespaced = spec["names"], spec["scope"] == "Namespaced"
+    return kinds.Kind(f"{spec['group']}/{version}", names["kind"], names["plural"], namespaced)
+
+
+def _delete_custom_resources(run: Run, crd: str) -> None:
+    if kind := kind_of_crd(run.client, crd):
+        for each in run.client.list(kind):
+            run.client.delete(kind, each["metadata"]["name"], each["metadata"].get("namespace"))
+        run.until_gone(kind, None, None)
+
+
+def _names(client: Client, kind: kinds.Kind, namespace: str | None) -> Objects:
+    return client.request("GET", kind.path(namespace), accept=_METADATA).get("items") or []
+
+
+def count_custom_resources(client: Client, crd: str) -> int | None:
+    """None if they cannot be listed."""
+    try:
+        kind = kind_of_crd(client, crd)
+        return len(_names(client, kind, None)) if kind else 0
+    except ApiError:
+        return None
+
+
+def count_objects(client: Client, namespace: str) -> int | None:
+    try:
+        return sum(len(_names(client, kind, namespace)) for kind in _stored_kinds(client))
+    except ApiError:
+        return None
+
+
+def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
+    groups = client.request("GET", "/apis")["groups"]
+    for version in ("v1", *(each["preferredVersion"]["groupVersion"] for each in groups)):
+        prefix = "/apis" if "/" in version else "/api"
+        for each in client.request("GET", f"{prefix}/{version}")["resources"]:
+            if (
+                each["namespaced"]
+                and "deletecollection" in (each["verbs"] or ())
+                and each["kind"] != "Event"
+            ):
+                yield kinds.Kind(version, each["kind"], each["name"])

@@ -1,0 +1,271 @@
+"""Takes one namespace through its predicted InstallPlans: observe, decide, act."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from olm_components.cluster import kinds
+from olm_components.cluster.client import ApiError, Object
+from olm_components.cluster.v0.observe import namespace_state, observe_namespace, scopes
+from olm_components.cluster.v0.subscriptions import set_approval
+from olm_components.cluster.waiting import Run
+from olm_components.cluster.watch import Mirror, Scope
+from olm_components.model.errors import OlmError, spelled_out
+from olm_components.model.ownership import PROMPT
+from olm_components.model.plan import Finding
+from olm_components.model.v0.api import InstallPlan, Subscription
+from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.v0.phases import Approval
+from olm_components.model.v0.work import Goal
+from olm_components.planner.v0 import rollout
+from olm_components.planner.v0.diagnosis import pod_troubles
+from olm_components.planner.v0.rollout import (
+    Adopt,
+    Approve,
+    Done,
+    Fail,
+    Prompt,
+    Record,
+    Replan,
+    RetryUnpack,
+    Wait,
+)
+
+# OLM may serve a catalog's old content for a few seconds, so a wrong answer is asked for again.
+_TRIES = 5
+_SETTLE = 1.5
+# Errors before an approval that may pass by themselves, and the seconds that each is waited for.
+_PASSING = {
+    "not-upgradeable": math.inf,
+    "native-api-missing": math.inf,
+    "api-ownership-conflict": 120,
+    "checks-skipped": 30,
+}
+_LOOK_AGAIN = 2
+
+# Gives the errors that stand in the way of an approval, each with its CSV.
+type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Finding]]]
+
+
+def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
+    deployments = Scope(kinds.DEPLOYMENT, goal.namespace, "olm.owner")
+    with Mirror(run.client, *scopes(goal.namespace), deployments) as mirror:
+        _Rollout(run, goal, mirror, blockers).drive()
+
+
+def _cleared_status() -> Object:
+    fields = ("installPlanRef", "installplan", "currentCSV", "state", "conditions")
+    # Required, and absent until OLM first writes the status.
+    return dict.fromkeys(fields) | {
+        "lastUpdated": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    }
+
+
+def _subject(move: rollout.Move) -> object:
+    match move:
+        case Approve(written) | Record(written):
+            return written.metadata.resource_version
+    return type(move)
+
+
+@contextmanager
+def _unless_changed() -> Iterator[None]:
+    """Someone else changed or deleted the object first; the next look shows how."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in (404, 409):
+            raise
+
+
+class _Rollout:
+    def __init__(self, run: Run, goal: Goal, mirror: Mirror, blockers: Blockers) -> None:
+        self._blockers = blockers
+        self._run, self._client, self._goal, self._mirror = run, run.client, goal, mirror
+        self._tries: Counter[str] = Counter()
+        # When each wait began, and before when a move that has just been made is not repeated.
+        self._since: dict[str, float] = {}
+        self._quiet: dict[object, float] = {}
+        self._said = ""
+
+    def drive(self) -> None:
+        live = namespace_state(self._mirror.objects)
+        earlier = set() if self._goal.fresh else {each.name for each in live.install_plans}
+        discarded = self._discard(rollout.leftovers(self._goal, live))
+        done, deadline, refreshed = -1, math.inf, False
+        for _ in self._run.ticks(self._mirror, math.inf):
+            live = namespace_state(self._mirror.objects)
+            # The watch may not have seen them go yet, and a finalizer may keep them for good.
+            plans = tuple(each for each in live.install_plans if each.name not in discarded)
+            live = replace(live, install_plans=plans)
+            if (now := rollout.steps_done(self._goal, live)) > done:
+                done, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
+            move = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
+            if isinstance(move, Done):
+                self._finish(earlier)
+                self._say(f"{', '.join(each.csv for each in self._goal.targets)} ready")
+                return
+            if time.monotonic() > deadline:
+                if refreshed:
+                    raise self._failure(f"timed out after {self._run.timeout:g} s: {self._said}")
+                # What has not happened may only have gone unseen.
+                self._mirror.refresh()
+                deadline, refreshed = time.monotonic() + _LOOK_AGAIN, True
+                continue
+            with _unless_changed():
+                self._act(move, live, done)
+
+    def _act(self, move: rollout.Move, live: NamespaceState, done: int) -> None:
+        namespace, now = self._goal.namespace, time.monotonic()
+        if isinstance(move, Wait):
+            self._say(move.why)
+            self._since = {move.why: self._since.get(move.why, now)}
+            if move.then and now - self._since[move.why] >= move.seconds:
+                self._mirror.refresh()
+                live = namespace_state(self._mirror.objects)
+                again = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
+                self._since.clear()
+                if isinstance(again, Wait) and again.then and again.why == move.why:
+                    self._act(again.then, live, done)
+            return
+        if isinstance(move, Fail):
+            raise self._failure(move.why)
+        # The mirror lags behind our own writes.
+        key = _subject(move)
+        if now < self._quiet.get(key, 0):
+            return
+        self._quiet[key] = now + 1
+        match move:
+            case Approve(plan) if not self._cleared(live, plan):
+                self._quiet[key] = time.monotonic() + _LOOK_AGAIN
+            case Approve(plan):
+                version = {"resourceVersion": plan.metadata.resource_version}
+                patch = {"metadata": version, "spec": {"approved": True}}
+                self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, patch)
+                count = f"{done + 1}/{len(self._goal.steps)}"
+                self._say(f"approved {', '.join(sorted(plan.csvs))} ({count})")
+                self._tries.clear()
+            case Adopt(subscription, csv):
+                self._say(f"adopting {csv}")
+                status = {"status": _cleared_status() | {"installedCSV": csv, "currentCSV": csv}}
+                self._client.patch(
+                    kinds.SUBSCRIPTION, subscription.name, namespace, status, "status"
+                )
+            case Prompt(plan):
+                touch = {"metadata": {"annotations": {PROMPT: str(time.time())}}}
+                self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, touch)
+            case Record(subscription):
+                self._write_status(subscription, {"installedCSV": subscription.status.current_csv})
+            case Replan(why, unpredicted):
+                self._tries["replan"] += unpredicted
+                if self._tries["replan"] > _TRIES:
+                    raise self._failure(f"nothing was approved: {why}")
+                self._quiet[key] = now + 2 ** (self._tries["replan"] - 1)
+                self._say(f"asking OLM to plan again: {why}")
+                self._discard(list(filter(rollout.discardable, live.install_plans)), always=True)
+            case RetryUnpack(why, step):
+                self._tries["unpack"] += 1
+                if self._tries["unpack"] > 2:
+                    raise self._failure(why)
+                self._say("unpacking failed; trying again")
+                for job in self._unpack_jobs({each.image for each in step}):
+                    if any(c["type"] == "Failed" for c in job["status"].get("conditions", ())):
+                        metadata = job["metadata"]
+                        self._client.delete(kinds.JOB, metadata["name"], metadata["namespace"])
+                self._discard([], always=True)
+
+    def _cleared(self, live: NamespaceState, plan: InstallPlan) -> bool:
+        """Whether the hop passes its checks now. Raises OlmError if waiting will not mend it."""
+        if not (found := list(self._blockers(live, plan))):
+            return not self._run.cancelled.is_set()
+        why = " ".join(
+            " ".join((f"{csv} was not approved: {each.message} [{each.code}]", *each.details[:10]))
+            for csv, each in found
+        )
+        self._say(why)
+        self._since = {why: self._since.get(why, time.monotonic())}
+        if time.monotonic() - self._since[why] >= min(_PASSING.get(e.code, 0) for _, e in found):
+            raise self._failure(why)
+        return False
+
+    def _discard(self, plans: list[InstallPlan], always: bool = False) -> set[str]:
+        """OLM resolves nothing while every Subscription waits on a plan, even a deleted one."""
+        namespace, names = self._goal.namespace, set()
+        for plan in plans:
+            with _unless_changed():
+                # The precondition spares a plan that someone has approved meanwhile.
+                unchanged = {"resourceVersion": plan.metadata.resource_version}
+                self._client.delete(
+                    kinds.INSTALL_PLAN, plan.name, namespace, preconditions=unchanged
+                )
+                names.add(plan.name)
+        if names or always:
+            live = observe_namespace(self._client, namespace)
+            for each in rollout.to_reset(live, names, always):
+                self._reset(each)
+        return names
+
+    def _finish(self, earlier: set[str]) -> None:
+        automatic = [each.package for each in self._goal.targets if each.automatic]
+        for package in automatic:
+            set_approval(self._client, self._goal.namespace, package, Approval.AUTOMATIC)
+        plans = observe_namespace(self._client, self._goal.namespace).install_plans
+        newest = max((each.spec.generation for each in plans), default=0)
+        # A pin rests on a pending plan. One from before this run may be from an older catalog.
+        stale = [
+            each
+            for each in plans
+            if not (each.spec.approved or each.metadata.deletion_timestamp)
+            and (automatic or each.name in earlier or each.spec.generation < newest)
+        ]
+        discarded = self._discard(stale)
+        for _ in range(_TRIES):
+            if discarded:
+                # A resolution that was under way may write the old status back.
+                self._run.cancelled.wait(_SETTLE)
+            wedged = rollout.wedged(observe_namespace(self._client, self._goal.namespace))
+            for each in wedged:
+                self._reset(each)
+            if not (discarded and wedged):
+                return
+
+    def _reset(self, subscription: Subscription) -> None:
+        """Makes OLM resolve again, unless it has just moved on by itself."""
+        with _unless_changed():
+            self._write_status(subscription, _cleared_status())
+
+    def _write_status(self, subscription: Subscription, status: Object) -> None:
+        version = {"resourceVersion": subscription.metadata.resource_version}
+        patch, namespace = {"metadata": version, "status": status}, self._goal.namespace
+        self._client.patch(kinds.SUBSCRIPTION, subscription.name, namespace, patch, "status")
+
+    def _say(self, message: str) -> None:
+        if message != self._said:
+            self._run.status(message)
+            self._said = message
+
+    def _unpack_jobs(self, images: set[str]) -> list[Object]:
+        return [
+            job
+            for namespace in {each.source_namespace for each in self._goal.targets}
+            for job in self._client.list(kinds.JOB, namespace)
+            for container in job["spec"]["template"]["spec"].get("initContainers", ())
+            if container["image"] in images
+        ]
+
+    def _failure(self, why: str) -> OlmError:
+        goal, causes = self._goal, self._run.pod_troubles(self._goal.namespace)
+        for job in self._unpack_jobs({each.image for step in goal.steps for each in step}):
+            metadata = job["metadata"]
+            pods = self._client.list(
+                kinds.POD, metadata["namespace"], f"job-name={metadata['name']}"
+            )
+            causes += pod_troubles(pods)[:1]
+        advice = "`olmctl status` shows where it stands, and the edit that recovers it."
+        return OlmError(
+            "\n".join(map(spelled_out, [f"namespace {goal.namespace}: {why}", *causes, advice]))
+        )

@@ -1,0 +1,170 @@
+"""The resources that carry out one namespace's part of a Plan, and show it in a preview."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pulumi
+from msgspec.structs import replace
+from pulumi import Input, Output, Resource
+
+from olm_components.components.base import Component
+from olm_components.components.register.repairs import repair_inputs, secret_values
+from olm_components.components.register.state import State
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import plain
+from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Severity
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.desired import DesiredOperator
+from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.work import Goal, Preparation, Repair, Target
+from olm_components.planner.v0.subscription_diff import spec_for
+from olm_components.report.escape import one_line
+from olm_components.report.text import render_text
+from olm_components.workflow.planning.saved import hold_to_saved
+from olm_components.workflow.planning.stack_plan import Planned
+
+Line = tuple[Severity, str]
+NOT_PLANNED = [
+    (Severity.INFO, "not planned: inputs are unknown until `pulumi up`, which plans first")
+]
+
+
+def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> Planned:
+    """Stop the run, before its first write, unless the plan may be carried out."""
+    if planned.plan.blocked:
+        raise OlmError(render_text(planned.plan, width=100))
+    # Pulumi's own guard would come too late: operators are removed before the rollouts.
+    if protected and (leaving := planned.work.preparation.uninstall):
+        raise OlmError(f"{leaving[0].package} would be removed, but the component is protected")
+    if planned.removals or planned.work.preparation.uninstall or planned.work.preparation.catalogs:
+        State.read().check_removals(planned, cluster)
+    if cluster.live:
+        hold_to_saved(replace(planned.plan, cluster_uid=cluster.uid), planned.desired.whole)
+    return planned
+
+
+def preparation_inputs(preparation: Preparation, repairs: Iterable[Repair] = ()) -> dict[str, Any]:
+    pending = [f"reserve {key}" for key in preparation.reserve]
+    pending += [f"hold {each.namespace}/{each.package}" for each in preparation.hold]
+    pending += [f"remove {each.namespace}/{each.package}" for each in preparation.uninstall]
+    pending += [f"remove catalog {each.namespace}/{each.name}" for each in preparation.catalogs]
+    inputs, lines = repair_inputs(repairs)
+    return {"work": plain(preparation), "repairs": inputs, "pending": pending + lines}
+
+
+def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[str, Any]:
+    desired = planned.desired
+    operator: DesiredOperator = next(
+        each
+        for home in desired.namespaces
+        for each in home.operators
+        if (home.name, each.package) == (namespace, package)
+    )
+    catalog = desired.catalogs[operator.catalog]
+    targets = planned.work.goals.get(namespace, Goal(namespace)).targets
+    target = next((each for each in targets if each.package == package), Target(package, "", ""))
+    return {
+        # Absent where they are empty, as they are in the state of a stack that never had them.
+        "labels": operator.labels or None,
+        "secrets": secret_values(operator.secrets) or None,
+        "secretRevisions": operator.secrets or None,
+        "listedObjects": list(operator.objects),
+        "namespace": namespace,
+        "spec": plain(spec_for(operator, catalog.name, catalog.namespace)),
+        "owner": desired.owner,
+        "onRemoval": plain(operator.on_removal),
+        "requiredBy": list(operator.required_by),
+        "startingCsv": target.starting_csv,
+        "pending": list(map(one_line, target.pending)),
+    }
+
+
+def rollout_inputs(
+    planned: Planned, namespace: str, repairs: Iterable[Repair] = ()
+) -> dict[str, Any]:
+    """`repairs` are made once the namespace's operators are ready."""
+    goal = planned.work.goals.get(namespace)
+    operators = [each for each in planned.plan.operators if each.namespace == namespace]
+    inputs, pending = repair_inputs(repairs)
+    pending += [
+        f"wait for {e.target.name}" for e in planned.repairs if e.target.namespace == namespace
+    ]
+    homes = (each for each in planned.desired.namespaces if each.name == namespace)
+    secrets = [name for home in homes for each in home.operators for name in each.secrets]
+    return {
+        "work": plain(goal),
+        "repairs": inputs,
+        # A new value writes the Subscription, after which the operator must be waited for.
+        "secrets": secret_values(secrets) or None,
+        "pending": list(map(one_line, [*(goal.pending if goal else ()), *pending])),
+        "findings": [_line(each.name, found) for each in operators for found in each.findings],
+    }
+
+
+def register_rollout(
+    parent: Component,
+    name: str,
+    subscriptions: Mapping[str, Mapping[str, Any]],
+    inputs: Mapping[str, Any],
+    catalogs: Sequence[Input[str]],
+    after: Sequence[Resource],
+    paused: bool = False,
+) -> Resource:
+    """`subscriptions` are the inputs of each by its name, dependencies first."""
+    written = list(after)
+    for title, each in subscriptions.items():
+        # One after the other, so that they also go in the reverse order.
+        written.append(parent.step(provider_inputs.Subscribe, title, each, written, paused))
+    # A changed catalog makes the plan on which a pin rests stale.
+    given = {**inputs, "catalogs": list(catalogs)}
+    return parent.step(provider_inputs.RollOut, name, given, written, paused)
+
+
+def spread(values: Output[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: values.apply(lambda each, key=key: each[key]) for key in keys}  # type: ignore[misc]
+
+
+def announce(plan: Plan, on: Mapping[str, Resource], otherwise: Resource) -> None:
+    """Puts hops and findings on the resources, by namespace."""
+    lines: dict[Resource, list[Line]] = defaultdict(list)
+    lines[otherwise] += [(each.severity, _line("", each)) for each in plan.findings]
+    for operator in plan.operators:
+        said, quiet = (
+            lines[on.get(operator.namespace, otherwise)],
+            operator.action is Action.UNCHANGED,
+        )
+        if not quiet:
+            said.append((Severity.INFO, one_line(_headline(operator))))
+        said += [
+            (each.severity, _line(operator.name, each))
+            for each in operator.findings
+            if not quiet or each.severity is not Severity.INFO
+        ]
+    for resource, said in lines.items():
+        if said:
+            tell(resource, said)
+
+
+def tell(resource: Resource, lines: Sequence[Line]) -> None:
+    """Pulumi sends a resource's message from a task that the program does not wait for."""
+
+    async def send(_: str) -> None:
+        running = asyncio.all_tasks()
+        for severity, text in lines:
+            (pulumi.log.info if severity is Severity.INFO else pulumi.log.warn)(text, resource)
+        await asyncio.gather(*asyncio.all_tasks() - running)
+
+    resource.urn.apply(send)  # type: ignore[arg-type]
+
+
+def _headline(operator: OperatorPlan) -> str:
+    stops = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
+    return f"{operator.name}: {operator.action} {' -> '.join(stops)}"
+
+
+def _line(name: str, found: Finding) -> str:
+    about = " ".join(filter(None, (name, found.version)))
+    details = f" {'; '.join(found.details)}" if found.code == "removal-keeps" else ""
+    return one_line(f"{about}{': ' if about else ''}{found.message}{details} [{found.code}]")

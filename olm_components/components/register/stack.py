@@ -1,0 +1,285 @@
+"""Plans a stack, and registers the resources that carry the plan out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pulumi
+from msgspec.structs import replace
+from pulumi import Output, Resource
+from pulumi.output import UNKNOWN
+
+from olm_components.components.base import FORCE, Component, once
+from olm_components.components.catalog_source import CatalogSource
+from olm_components.components.cluster import Live
+from olm_components.components.installation import OlmInstallation
+from olm_components.components.operator_group import group_reference
+from olm_components.components.register.namespace import (
+    NOT_PLANNED,
+    announce,
+    preparation_inputs,
+    refuse_blocked,
+    register_rollout,
+    rollout_inputs,
+    subscription_inputs,
+    tell,
+)
+from olm_components.components.register.repairs import (
+    needs_repair,
+    repair_of,
+    secret_values,
+    with_secrets,
+)
+from olm_components.components.register.state import State
+from olm_components.model.errors import OlmError
+from olm_components.model.ownership import APPLIED, owner_of
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.desired import DesiredNamespace, DesiredObject
+from olm_components.model.v0.work import Preparation, Repair
+from olm_components.planner.v0.objects import applied_digest
+from olm_components.stack.load import StackFile
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.manifests import Manifest
+from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
+
+
+class Builder:
+    """`connect` is None in a preview that does not know the kubeconfig."""
+
+    def __init__(
+        self, stack: StackFile, connect: Callable[[], Live] | None, protected: bool
+    ) -> None:
+        self.live: Live | None = None
+        with Access(self._client, stack.declaration.mirrors) as access:
+            # Before the cluster is asked, so that a stale lock is what gets reported.
+            self._locked = locked = LockedStack.open(stack, access, pulumi.get_project())
+            self.live = connect() if connect else None
+            baseline = Baseline("cluster", self.live.state) if self.live else Baseline("empty")
+            planned = plan_stack(locked, baseline)
+            self._planned = refuse_blocked(planned, baseline.state, protected)
+            self._release = locked.release_manifests()
+        self._state = baseline.state
+        # Read now, so that a missing one stops the run before its first write.
+        operators = (
+            each for namespace in planned.desired.namespaces for each in namespace.operators
+        )
+        secret_values(name for each in operators for name in each.secrets)
+        secret_values(name for each in planned.objects for name in each.secrets)
+        self._objects: dict[tuple[str, str], list[DesiredObject]] = defaultdict(list)
+        for each in planned.objects:
+            self._objects[each.role, _belongs_to(each)].append(each)
+        self._repairs = self._find_repairs()
+        self._applied: dict[str, Resource] = {}
+
+    def _find_repairs(self) -> dict[str, list[Repair]]:
+        """Return the repairs by the namespace whose rollout they follow; the rest come first."""
+        repairs: dict[str, list[Repair]] = defaultdict(list, {"": list(self._planned.repairs)})
+        differences = self._planned.review.differences
+        if not (self.live and differences):
+            return repairs
+        stored = State.read().objects
+        for identity, difference in differences.items():
+            if needs_repair(difference, stored.get(identity)):
+                desired, manifest = difference.desired, difference.desired.manifest
+                served = self.live.client.discover(manifest["apiVersion"], manifest["kind"])
+                late = desired.operator and (desired.role == "after" or not served)
+                home = self._locked.lock.operators[desired.operator].namespace if late else ""
+                repairs[home].append(repair_of(difference, stored.get(identity)))
+        return repairs
+
+    def _client(self) -> Any:
+        if self.live is None:
+            raise OlmError("this needs the cluster")
+        return self.live.client
+
+    def build(self, parent: Component) -> tuple[list[Resource], Output[Any]]:
+        """The resources that come last, and each operator's summary once they are in place."""
+        self._parent, self._prefix = parent, parent.cluster.name
+        plan, desired = self._planned.plan, self._planned.desired
+        preparation = self._planned.work.preparation
+        olm = OlmInstallation(
+            self._prefix,
+            cluster=parent.cluster,
+            existing=desired.olm is None,
+            owner=parent.owner,
+            timeout=parent.timeout,
+            opts=parent.inside(),
+            _manifests=self._release,
+            _first=Preparation(preparation.reserve, preparation.owner),
+        )
+        work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
+        prepared = parent.step(provider_inputs.Prepare, self._prefix, work, after=[olm])
+        homes = {each.name: self._namespace(each, prepared) for each in desired.namespaces}
+        catalogs = {
+            name: self._catalog(name, olm, [prepared, *homes.get(each.namespace, ())])
+            for name, each in desired.catalogs.items()
+            if each.spec
+        }
+        last: dict[str, list[Resource]] = {}
+        for namespace in desired.namespaces:
+            before = [prepared, *homes[namespace.name]]
+            before += [each for name in namespace.after for each in last[name]]
+            last[namespace.name] = self._operators(namespace, catalogs, before)
+
+        rollouts = {name: each[0] for name, each in last.items() if each}
+        if self.live:
+            announce(plan, rollouts, prepared)
+        else:
+            tell(prepared, NOT_PLANNED)
+        done = [prepared, *catalogs.values(), *(each for some in last.values() for each in some)]
+        ours = {(n.name, each.package) for n in desired.namespaces for each in n.operators}
+        summary = {
+            each.name: {key: getattr(each, key) for key in ("package", "namespace", "channel")}
+            | {"version": each.to}
+            for each in plan.operators
+            if (each.namespace, each.package) in ours
+        }
+        return done, once(list(rollouts.values()), summary)
+
+    def _namespace(self, namespace: DesiredNamespace, prepared: Resource) -> list[Resource]:
+        manifest = self._for_preview(self._objects["namespace", namespace.name][0])
+        if namespace.paused and not self._exists(manifest):
+            return []
+        name = f"{self._prefix}/{namespace.name}"
+        return [self._parent.apply(name, manifest, None, [prepared], paused=namespace.paused)]
+
+    def _catalog(self, name: str, olm: OlmInstallation, after: list[Resource]) -> CatalogSource:
+        parent, locked, catalog = self._parent, self._locked, self._planned.desired.catalogs[name]
+        entry, servers = (
+            locked.stack.declaration.catalogs[name],
+            self._objects["server", f"catalog {name}"],
+        )
+        own = {each.identity for each in (*servers, *self._objects["catalog", f"catalog {name}"])}
+        after += self._apply(self._objects["before", f"catalog {name}"], after)
+        return CatalogSource(
+            # The global namespace's own name is not known while the kubeconfig is not.
+            "/".join(filter(None, (self._prefix, entry.namespace, catalog.name))),
+            cluster=parent.cluster,
+            olm=olm,
+            owner=parent.owner,
+            timeout=parent.timeout,
+            opts=parent.inside(after),
+            _declared=catalog,
+            _serving=[each.manifest for each in servers],
+            _repaired=any(str(each.target) in own for each in self._repairs[""]),
+        )
+
+    def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
+        """No component around it: every resource adds to the time of every preview."""
+        parent, home, paused = self._parent, namespace.name, namespace.paused
+        if not self._objects["group", home] or (paused and not self._state.namespace(home).groups):
+            return []
+        name, manifest = f"{self._prefix}/{home}", self._objects["group", home][0].manifest
+        reference = group_reference(manifest["metadata"]["name"], home)
+        claim, marks = parent.claim(name, "group", [reference], before, paused)
+        return [claim, parent.apply(name, manifest, marks | FORCE, [*before, claim], paused=paused)]
+
+    def _operators(
+        self,
+        namespace: DesiredNamespace,
+        catalogs: dict[str, CatalogSource],
+        before: list[Resource],
+    ) -> list[Resource]:
+        """The namespace's rollout, then its `after` objects."""
+        parent, planned, paused = self._parent, self._planned, namespace.paused
+        name, live = f"{self._prefix}/{namespace.name}", self._state.namespace(namespace.name)
+        ready = [*before, *self._group(namespace, before)]
+        if not namespace.operators:
+            return []
+        for each in namespace.operators:
+            ready += self._apply(self._objects["before", each.name], before, paused)
+        ours = {each.spec.package for each in live.subscriptions if owner_of(each) == parent.owner}
+        subscriptions = {
+            f"{name}/{each.package}": subscription_inputs(planned, namespace.name, each.package)
+            for each in namespace.operators
+            if not paused or each.package in ours
+        }
+        used = sorted({each.catalog for each in namespace.operators} & catalogs.keys())
+        # Any catalog that OLM sees from here must serve before it resolves anything.
+        rollout = register_rollout(
+            parent,
+            name,
+            subscriptions,
+            rollout_inputs(planned, namespace.name, self._repairs[namespace.name]),
+            [catalogs[each].revision for each in used],
+            [*ready, *catalogs.values()],
+            paused,
+        )
+        done = [rollout]
+        for each in namespace.operators:
+            hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
+            done += self._apply(self._objects["after", each.name], [rollout], paused, hops_to_come)
+        return done
+
+    def _apply(
+        self,
+        objects: Iterable[DesiredObject],
+        after: Iterable[Resource],
+        paused: bool = False,
+        hops_to_come: bool = False,
+    ) -> list[Resource]:
+        """Namespaces and CRDs first. An object that several entries list is applied once."""
+        after, applied = list(after), []
+        first = ("Namespace", "CustomResourceDefinition")
+        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in first):
+            identity, manifest = each.identity, each.manifest
+            if identity not in self._applied and (not paused or self._exists(manifest)):
+                manifest = self._for_preview(each, hops_to_come)
+                self._applied[identity] = self._parent.apply(
+                    f"{self._prefix}/{identity}",
+                    with_secrets(manifest),
+                    self._mark(each),
+                    after=after,
+                    manager=each.manager,
+                    paused=paused,
+                )
+            if resource := self._applied.get(identity):
+                applied.append(resource)
+                after += [resource] if manifest["kind"] in first else []
+        return applied
+
+    def _mark(self, desired: DesiredObject) -> dict[str, str]:
+        """An object that is as declared is not written just to give it the mark."""
+        review = self._planned.review
+        live = review.live.get(desired.identity)
+        unmarked = live and APPLIED not in (live["metadata"].get("annotations") or {})
+        if unmarked and desired.identity not in review.differences:
+            return {}
+        return {APPLIED: applied_digest(desired)}
+
+    def _for_preview(self, desired: DesiredObject, hops_to_come: bool = False) -> Manifest:
+        """Add an unknown label if the cluster would refuse the manifest now, but not by its turn.
+
+        A preview tries each changed object on the cluster, unless one of its values is unknown.
+        """
+        manifest, metadata = desired.manifest, desired.manifest["metadata"]
+        if not pulumi.runtime.is_dry_run():
+            return manifest
+        repaired = (str(each.target) for some in self._repairs.values() for each in some)
+        if desired.identity in repaired or (hops_to_come and self._is_refused(manifest)):
+            labels = {**(metadata.get("labels") or {}), "validated-when-applied": UNKNOWN}
+            return manifest | {"metadata": metadata | {"labels": labels}}
+        return manifest
+
+    def _is_refused(self, manifest: Manifest) -> bool:
+        try:
+            if self.live and "." in manifest["apiVersion"]:
+                self.live.client.apply(manifest, dry_run=True)
+        except OlmError:
+            return True
+        return False
+
+    def _exists(self, manifest: Manifest) -> bool:
+        if self.live is None:
+            return True
+        client, metadata = self.live.client, manifest["metadata"]
+        kind = client.discover(manifest["apiVersion"], manifest["kind"])
+        return bool(kind and client.get(kind, metadata["name"], metadata.get("namespace")))
+
+
+def _belongs_to(desired: DesiredObject) -> str:
+    metadata = desired.manifest["metadata"]
+    if desired.catalog:
+        return f"catalog {desired.catalog}"
+    return desired.operator or str(metadata.get("namespace") or metadata["name"])

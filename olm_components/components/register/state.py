@@ -1,0 +1,156 @@
+"""What this stack's own Pulumi state holds, which is all that it may remove or repair.
+
+The owner's name on the cluster proves nothing: two projects can have the same one. And operators
+go before Pulumi's own delete phase, so its guard for protected resources would come too late.
+"""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import psutil
+import pulumi
+from msgspec import Struct
+from pulumi.runtime import mocks, settings
+
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.ownership import Removal, catalog_key, operator_key, removal_of
+from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.work import Uninstall
+from olm_components.planner.v0.removal import owned_crds
+from olm_components.workflow.planning.stack_plan import Planned
+
+
+class Stored(Struct, frozen=True):
+    """One resource in the state. Secret inputs are still encrypted."""
+
+    urn: str
+    type: str
+    protect: bool = False
+    inputs: dict[str, Any] = {}
+
+
+class _Operation(Struct):
+    resource: Stored
+
+
+class _Deployment(Struct):
+    resources: list[Stored] | None = None
+    # What a killed run was in the middle of.
+    pending_operations: list[_Operation] | None = None
+
+
+class _Export(Struct):
+    deployment: _Deployment | None = None
+
+
+class State:
+    def __init__(self, stored: list[Stored]) -> None:
+        self._stored = stored
+        # The objects that pulumi-kubernetes has written, by identity.
+        self.objects = {
+            str(ObjectReference.to(each.inputs)): each
+            for each in stored
+            if each.type.startswith("kubernetes:") and "name" in each.inputs.get("metadata", ())
+        }
+
+    @classmethod
+    def read(cls) -> State:
+        """A program is told nothing of its state, so this asks the CLI that is running it."""
+        if isinstance(settings.get_monitor(), mocks.MockMonitor):
+            # In a unit test of a program, there is none.
+            return cls([])
+        stack, organization = pulumi.get_stack(), pulumi.get_organization()
+        # That is the organization's name on every back end that has none.
+        name = stack if organization == "organization" else f"{organization}/{stack}"
+        program, options = _running_cli(stack)
+        command = [program, "--non-interactive", "stack", "export", "--stack", name]
+        done = subprocess.run(command, capture_output=True, check=False, **options)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip()
+            raise OlmError(f"cannot read what this stack's state holds: {cause}")
+        found = msgspec.json.decode(done.stdout, type=_Export).deployment or _Deployment()
+        return cls(
+            [*(found.resources or ()), *(e.resource for e in found.pending_operations or ())]
+        )
+
+    def check_removals(self, planned: Planned, cluster: ClusterState) -> None:
+        """Raise OlmError if the plan removes what this state never held, or what it protects."""
+        work, owner = planned.work.preparation, planned.desired.owner
+        declared = {(n.name, o.package) for n in planned.desired.namespaces for o in n.operators}
+        for operator in dict.fromkeys([*planned.removals, *work.uninstall]):
+            key = operator_key(operator.namespace, operator.package)
+            held = [each for each in self._stored if _subscribes(each, operator)]
+            if not held and (operator.namespace, operator.package) not in declared:
+                raise _never_held(key, owner)
+            _check_unprotected(key, [*held, *self._data(operator, cluster)])
+        for catalog in work.catalogs:
+            key = catalog_key(catalog.namespace, catalog.name)
+            identity = f"CatalogSource.operators.coreos.com/{catalog.namespace}/{catalog.name}"
+            if identity not in self.objects:
+                raise _never_held(key, owner)
+            _check_unprotected(key, [self.objects[identity]])
+
+    def _data(self, operator: Uninstall, cluster: ClusterState) -> Iterator[Stored]:
+        """Yield the objects of this state that `onRemoval` would delete with the operator."""
+        live = cluster.namespace(operator.namespace)
+        subscription = live.subscription(operator.package)
+        policy = removal_of(subscription) if subscription and not operator.returning else Removal()
+        groups = {crd.partition(".")[2] for crd in owned_crds(live.lineage(operator.package))}
+        for each in self.objects.values():
+            target = ObjectReference.to(each.inputs)
+            home = target.name if target.kind == "Namespace" else target.namespace
+            if (
+                policy.delete_custom_resources and target.api_version.partition("/")[0] in groups
+            ) or (
+                policy.delete_namespace
+                and not operator.namespace_needed
+                and home == operator.namespace
+            ):
+                yield each
+
+
+def _subscribes(stored: Stored, operator: Uninstall) -> bool:
+    if stored.type != provider_inputs.Subscribe.token:
+        return False
+    # A spec with a secret in it is encrypted whole, and could be of any package.
+    package = stored.inputs["spec"].get("name", operator.package)
+    return (stored.inputs["namespace"], package) == (operator.namespace, operator.package)
+
+
+def _never_held(key: str, owner: str) -> OlmError:
+    return OlmError(
+        f"the cluster says that {owner} owns {key}, but this stack's state has never held it, so "
+        "it is not this stack's to remove. If another project uses that name, give this one an "
+        "`owner` of its own. If the state was lost, declare it again for one run, and remove it "
+        "then. Nothing was changed."
+    )
+
+
+def _check_unprotected(key: str, stored: list[Stored]) -> None:
+    if protected := next((each for each in stored if each.protect), None):
+        raise OlmError(
+            f"{key} would be removed, but {protected.urn} is protected. To go on, run "
+            "`pulumi state unprotect` on it. Nothing was changed."
+        )
+
+
+def _running_cli(stack: str) -> tuple[str, dict[str, Any]]:
+    """Return the CLI with its folder and environment, which say where the state is.
+
+    It is an ancestor of this process, or a child if the program is an inline one.
+    """
+    this = psutil.Process()
+    for process in (*this.children(), *this.parents()):
+        with suppress(psutil.Error):
+            is_ours = process.ppid() != this.pid or any(stack in word for word in process.cmdline())
+            if process.name() == "pulumi" and is_ours:
+                return process.exe(), {"cwd": process.cwd(), "env": process.environ()}
+    if program := shutil.which("pulumi"):
+        return program, {}
+    raise OlmError("cannot read what this stack's state holds: pulumi is not on PATH")

@@ -1,0 +1,38 @@
+"""What the checks know about a cluster, as plain values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from olm_components.model.manifest import Api, Manifest
+
+
+@dataclass(frozen=True)
+class LiveCrd:
+    manifest: Manifest
+    # By served version. A version that could not be listed is absent.
+    resources: Mapping[str, Sequence[Manifest]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The APIs that an OperatorGroup provides. Without targets it has all namespaces."""
+
+    namespace: str
+    targets: tuple[str, ...]
+    apis: frozenset[Api]
+    # The stack's operator that provides them, if it is one.
+    operator: str = ""
+
+
+@dataclass(frozen=True)
+class ClusterFacts:
+    kube_version: str = ""
+    openshift_version: str = ""
+    crds: Mapping[str, LiveCrd] = field(default_factory=dict)
+    # Among those that the bundles need.
+    missing_apis: frozenset[Api] = frozenset()
+    claims: tuple[Claim, ...] = ()
+    # OperatorConditions, by namespace and CSV name.
+    conditions: Mapping[tuple[str, str], Manifest] = field(default_factory=dict)
+    # What the cluster would not give, and why, by the name of the CRD or API.
+    unread: Mapping[str, str] = field(default_factory=dict)

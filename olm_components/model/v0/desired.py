@@ -1,0 +1,122 @@
+"""What should be on the cluster: a declaration with every default and pin filled in."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from olm_components.model.kubernetes import Fields, ObjectReference
+from olm_components.model.ownership import Removal
+from olm_components.model.v0.api import (
+    CatalogSourceSpec,
+    OperatorGroup,
+    OperatorGroupSpec,
+    SubscriptionConfig,
+)
+
+DEFAULT_TIMEOUT = 600
+
+
+class Acceptance(Fields, frozen=True):
+    code: str
+    version: str
+
+
+class DesiredOperator(Fields, frozen=True):
+    name: str
+    package: str
+    catalog: str
+    channel: str
+    # The pin. An Automatic operator starts here, if it is not installed yet.
+    version: str
+    csv: str
+    image: str = ""
+    automatic: bool = False
+    config: SubscriptionConfig | None = None
+    # The packages beside it that need it; `implied` if they are the only reason that it is here.
+    required_by: tuple[str, ...] = ()
+    implied: bool = False
+    allow_reinstall: str = ""
+    on_removal: Removal = Removal()
+    accept: tuple[Acceptance, ...] = ()
+    # Of its Subscription.
+    labels: dict[str, str] = {}
+    # The revision of each secret in its config.
+    secrets: dict[str, str] = {}
+    # The identities of its `before` and `after` objects.
+    objects: tuple[str, ...] = ()
+
+
+class DesiredGroup(Fields, frozen=True):
+    # Empty: the name of the group that is there, else the namespace's.
+    name: str = ""
+    annotations: dict[str, str] = {}
+    spec: OperatorGroupSpec = OperatorGroupSpec()
+
+
+class DesiredNamespace(Fields, frozen=True):
+    name: str
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    # None: it has no operators, or somebody else provides their group.
+    group: DesiredGroup | None = None
+    paused: bool = False
+    # Dependencies come before their dependents.
+    operators: tuple[DesiredOperator, ...] = ()
+    # The namespaces whose operators must be ready first.
+    after: tuple[str, ...] = ()
+
+
+class DesiredCatalog(Fields, frozen=True):
+    # Of the CatalogSource.
+    name: str
+    namespace: str
+    # None: it exists, and is only read.
+    spec: CatalogSourceSpec | None = None
+
+
+class DesiredOlm(Struct, frozen=True):
+    version: str
+    global_namespace: str
+    # Those that come with the release.
+    groups: tuple[OperatorGroup, ...] = ()
+
+
+class DesiredObject(Struct, frozen=True):
+    """A Kubernetes object that pulumi-kubernetes writes for the stack."""
+
+    # A `server` serves a catalog.
+    role: Literal["namespace", "group", "catalog", "server", "before", "after"]
+    manifest: dict[str, Any]
+    # The name of the catalog or operator that it belongs to, if it does.
+    catalog: str = ""
+    operator: str = ""
+    # The revision of each secret in it.
+    secrets: dict[str, str] = {}
+
+    @property
+    def identity(self) -> str:
+        return str(ObjectReference.to(self.manifest))
+
+    @property
+    def listed(self) -> bool:
+        """Whether it comes from a manifest file of the user's."""
+        return self.role in ("before", "after")
+
+    @property
+    def manager(self) -> str:
+        """One field manager for good, so that an object that was kept can be declared again."""
+        return "olm-components-manifests" if self.listed else "olm-components"
+
+
+class Desired(Fields, frozen=True):
+    name: str
+    owner: str
+    # Whether all that the owner has on the cluster is listed, so that the rest is to be removed.
+    whole: bool = True
+    # None: installed by someone else.
+    olm: DesiredOlm | None = None
+    catalogs: dict[str, DesiredCatalog] = {}
+    namespaces: tuple[DesiredNamespace, ...] = ()
+    block: tuple[str, ...] = ()
+    # False: bundle images cannot be pulled from here, and are checked before each approval alone.
+    pull_bundles: bool = True

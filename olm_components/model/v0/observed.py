@@ -1,0 +1,81 @@
+"""What is on a cluster, as far as OLM goes."""
+
+from collections.abc import Container
+from typing import Any
+
+from msgspec import Struct
+
+from olm_components.model.v0.api import (
+    CatalogSource,
+    ClusterServiceVersion,
+    InstallPlan,
+    OperatorGroup,
+    Subscription,
+)
+
+
+class NamespaceState(Struct, frozen=True):
+    subscriptions: tuple[Subscription, ...] = ()
+    # Without the copies that OLM puts in target namespaces.
+    csvs: tuple[ClusterServiceVersion, ...] = ()
+    install_plans: tuple[InstallPlan, ...] = ()
+    groups: tuple[OperatorGroup, ...] = ()
+    # Each CSV whole, by name.
+    manifests: dict[str, dict[str, Any]] = {}
+
+    def subscription(self, package: str) -> Subscription | None:
+        return next((each for each in self.subscriptions if each.spec.package == package), None)
+
+    def csv(self, name: str) -> ClusterServiceVersion | None:
+        return next((each for each in self.csvs if each.name == name), None)
+
+    def lineage(self, package: str, known: Container[str] = ()) -> list[ClusterServiceVersion]:
+        """The package's CSVs, newest last: two in mid-upgrade. `known` are its bundles' names."""
+        subscription = self.subscription(package)
+        named = {subscription.status.installed_csv} if subscription else set()
+        found = [
+            each
+            for each in self.csvs
+            if each.name in named or each.name in known or each.package == package
+        ]
+        # A CSV applied by hand names no package, but its successor names it.
+        replaced = {each.spec.replaces for each in found}
+        older = [each for each in self.csvs if each.name in replaced]
+        return older + [each for each in found if each.name not in replaced]
+
+    @property
+    def running_plans(self) -> list[InstallPlan]:
+        """The approved plans that OLM has yet to finish, less any that a later one overtook."""
+        done = max(
+            (each.spec.generation for each in self.install_plans if each.complete), default=0
+        )
+        return [
+            each for each in self.install_plans if each.running and each.spec.generation >= done
+        ]
+
+    def failed_plan(self, csv: str) -> InstallPlan | None:
+        """The approved plan that last tried to install this CSV, if it failed."""
+        tried = [each for each in self.install_plans if each.spec.approved and csv in each.csvs]
+        last = max(tried, key=lambda each: each.spec.generation, default=None)
+        return last if last and last.failed else None
+
+
+class ObservedOlm(Struct, frozen=True):
+    global_namespace: str
+    version: str = ""
+    owner: str = ""
+
+
+class ClusterState(Struct, frozen=True):
+    # False for a state that is assumed: an empty cluster, or another Git revision.
+    live: bool = False
+    uid: str = ""
+    olm: ObservedOlm | None = None
+    catalogs: tuple[CatalogSource, ...] = ()
+    namespaces: dict[str, NamespaceState] = {}
+    labels: dict[str, dict[str, str]] = {}
+    # Every Namespace, OperatorGroup and CatalogSource whole, by its identity.
+    objects: dict[str, dict[str, Any]] = {}
+
+    def namespace(self, name: str) -> NamespaceState:
+        return self.namespaces.get(name) or NamespaceState()

@@ -1,0 +1,87 @@
+"""What the provider is asked to do in order to carry out a Plan."""
+
+from typing import Any
+
+from olm_components.model.kubernetes import Fields, ObjectReference
+from olm_components.model.plan import Member
+from olm_components.model.v0.desired import Acceptance
+
+
+class OperatorRef(Fields, frozen=True):
+    namespace: str
+    package: str
+
+
+class Uninstall(OperatorRef, frozen=True):
+    # Its CSVs, for those that name no package.
+    csvs: tuple[str, ...] = ()
+    # A reinstall or a move, which never applies `onRemoval`.
+    returning: bool = False
+    # The stack still declares its namespace, or something in it.
+    namespace_needed: bool = False
+
+
+class Repair(Fields, frozen=True):
+    """Puts an object right where pulumi-kubernetes would not: it compares only with its state."""
+
+    target: ObjectReference
+    # A JSON merge patch, as text because Pulumi drops nulls.
+    patch: str = ""
+    # Applied after the patch, over whatever others have written.
+    manifest: dict[str, Any] = {}
+    manager: str = ""
+
+
+class Preparation(Fields, frozen=True):
+    """What must happen before any catalog changes."""
+
+    # What the owner is about to write for the first time, and no other stack may meanwhile.
+    reserve: tuple[str, ...] = ()
+    owner: str = ""
+    # Automatic Subscriptions to make Manual.
+    hold: tuple[OperatorRef, ...] = ()
+    # In order: dependents first.
+    uninstall: tuple[Uninstall, ...] = ()
+    catalogs: tuple[ObjectReference, ...] = ()
+
+
+class Target(Fields, frozen=True):
+    """Where one operator begins and ends."""
+
+    package: str
+    source: str
+    source_namespace: str
+    # Empty for an install.
+    installed_csv: str = ""
+    starting_csv: str = ""
+    csv: str = ""
+    version: str = ""
+    automatic: bool = False
+    # Why its Subscription must be written, even if no input has changed.
+    pending: tuple[str, ...] = ()
+    # It is installed over what another version has left.
+    reinstall: bool = False
+    accept: tuple[Acceptance, ...] = ()
+    # The version of each CSV on its path, as `accept` names it.
+    versions: dict[str, str] = {}
+
+
+class Goal(Fields, frozen=True):
+    """One namespace's rollout."""
+
+    namespace: str
+    targets: tuple[Target, ...] = ()
+    steps: tuple[tuple[Member, ...], ...] = ()
+    # Why it must run, even if no input has changed.
+    pending: tuple[str, ...] = ()
+    # It held no Subscription and no InstallPlan, so any plan is from this run's catalogs.
+    fresh: bool = False
+    # The codes that block here although they would only warn.
+    block: tuple[str, ...] = ()
+    # The CSVs whose bundles the plan could not read.
+    unread: tuple[str, ...] = ()
+
+
+class Work(Fields, frozen=True):
+    preparation: Preparation = Preparation()
+    goals: dict[str, Goal] = {}

@@ -1,0 +1,1 @@
+"""Pulls images into the cache. Start at remote.py."""

@@ -1,0 +1,120 @@
+"""The pull half of the OCI distribution API."""
+
+import re
+import threading
+from contextlib import suppress
+from urllib.parse import urlencode
+
+import msgspec
+from urllib3 import BaseHTTPResponse
+
+from olm_components.files import network
+from olm_components.model.errors import OlmError
+from olm_components.model.image_names import DOCKER_HUB
+from olm_components.oci.credentials import Login, find_login
+from olm_components.oci.reference import Reference
+
+_ACCEPT = ", ".join(
+    f"application/vnd.{name}+json"
+    for name in (
+        "oci.image.index.v1",
+        "oci.image.manifest.v1",
+        "docker.distribution.manifest.list.v2",
+        "docker.distribution.manifest.v2",
+    )
+)
+
+
+class _Token(msgspec.Struct):
+    token: str = ""
+    access_token: str = ""
+
+
+class Registries:
+    def __init__(self, http: network.Network) -> None:
+        self._http = http
+        self._bases: dict[str, str] = {}
+        self._authorizations: dict[tuple[str, str], str] = {}
+        self._lock = threading.Lock()
+
+    def get(self, image: Reference, path: str) -> BaseHTTPResponse:
+        """A successful response for `manifests/...` or `blobs/...`, with its body unread."""
+        url = f"{self._base(image.registry)}/v2/{image.repository}/{path}"
+        scope = image.registry, image.repository
+        used = self._authorizations.get(scope)
+        response = self._send(url, used)
+        # Only the registry itself may ask for a login, not a host that it redirects to.
+        if response.status == 401 and network.same_origin(url, response.url or ""):
+            response.close()
+            with self._lock:
+                if self._authorizations.get(scope) == used:
+                    challenge = response.headers.get("WWW-Authenticate", "")
+                    self._authorizations[scope] = self._answer(image, url, challenge)
+            response = self._send(url, self._authorizations[scope])
+        if response.status != 200:
+            raise _refusal(image, response)
+        return response
+
+    def _send(self, url: str, authorization: str | None) -> BaseHTTPResponse:
+        login = {"Authorization": authorization} if authorization else {}
+        return self._http.send(url, {"Accept": _ACCEPT, **login})
+
+    def _base(self, registry: str) -> str:
+        if registry not in self._bases:
+            base = f"https://{'registry-1.docker.io' if registry == DOCKER_HUB else registry}"
+            if network.is_loopback(base):
+                # A TLS server answers plain HTTP with a 400, or hangs up.
+                with suppress(network.BrokenTransferError):
+                    probe = self._http.send(f"http://{registry}/v2/", {}, retry=False)
+                    probe.close()
+                    base = base if probe.status == 400 else f"http://{registry}"
+            self._bases[registry] = base
+        return self._bases[registry]
+
+    def _answer(self, image: Reference, url: str, challenge: str) -> str:
+        if not challenge.lower().startswith("bearer"):
+            login = find_login(image)
+            return login.header() if login else ""
+        pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^\s,]*))', challenge)
+        given = {key.lower(): quoted or bare for key, quoted, bare in pairs}
+        network.check_onward(url, realm := given.get("realm", ""))
+        query = {
+            "service": given.get("service", ""),
+            "scope": f"repository:{image.repository}:pull",
+        }
+        try:
+            login = find_login(image)
+        except OlmError as error:
+            # A broken credential helper need not stand in the way of a public image.
+            with suppress(OlmError):
+                return self._token(image, realm, query, None)
+            raise error
+        return self._token(image, realm, query, login)
+
+    def _token(
+        self, image: Reference, realm: str, query: dict[str, str], login: Login | None
+    ) -> str:
+        if login and login.is_identity_token:
+            grant = {"grant_type": "refresh_token", "refresh_token": login.secret}
+            form = urlencode({**query, **grant, "client_id": "olm-components"})
+            headers = {"Content-Type": "application/x-www-form-urlencoded"}
+            response = self._http.send(realm, headers, form)
+        else:
+            url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
+            response = self._http.send(url, {"Authorization": login.header()} if login else {})
+        if response.status != 200:
+            raise _refusal(image, response)
+        with suppress(ValueError):
+            answer = msgspec.json.decode(network.body(response, 1, "the token"), type=_Token)
+            if re.fullmatch("[!-~]+", token := answer.token or answer.access_token):
+                return f"Bearer {token}"
+        raise OlmError(f"{network.shown(realm)} gave no token")
+
+
+def _refusal(image: Reference, response: BaseHTTPResponse) -> OlmError:
+    response.close()
+    answer = f"{network.shown(response.url or '')} answered {response.status}"
+    if response.status in (401, 403):
+        fix = f"check the name, and log in with `docker login {image.registry}`"
+        return OlmError(f"access is denied ({answer}); {fix}")
+    return OlmError(f"it was not found ({answer})" if response.status == 404 else answer)

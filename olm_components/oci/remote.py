@@ -1,0 +1,163 @@
+"""Images and downloads: from the cache where possible, importing no HTTP client until needed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from olm_components.files import store
+from olm_components.model.errors import OlmError
+from olm_components.oci import unpacked
+from olm_components.oci.reference import DIGEST, Reference, mirrored
+
+if TYPE_CHECKING:
+    from olm_components.files.network import Network
+    from olm_components.oci.pull import Puller
+
+MAX_DOWNLOAD_MB = 64
+# Tags from an archive are kept apart from those that a registry has answered for.
+IMPORTED_TAGS = "imported-tags"
+
+
+@dataclass
+class Used:
+    """What it takes to answer the same requests offline."""
+
+    # By digest, a function that puts all of that image's parts in the cache, and lists them.
+    images: dict[str, Callable[[], list[str]]] = field(default_factory=dict)
+    downloads: set[str] = field(default_factory=set)
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+class _NotCachedError(OlmError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} is not in the cache, or its copy there is damaged; "
+            "run once without --offline, or `olmctl cache import` an export that holds it"
+        )
+
+
+@dataclass
+class _Parts:
+    """An image's parts from the cache. Those that are absent or damaged are pulled into it."""
+
+    remote: Remote
+    image: str
+    source: Reference
+
+    def document(self, kind: str, digest: str) -> bytes:
+        if (data := store.read_blob(digest)) is not None:
+            return data
+        return self.remote.puller(self.image).document(self.source, kind, digest)
+
+    def layer(self, digest: str, size: int) -> Path:
+        entry = store.by_digest("blobs", digest)
+        if not store.file_matches(entry, digest):
+            self.remote.puller(self.image).layer(self.source, digest, size)
+        return entry
+
+
+class Remote:
+    def __init__(
+        self, offline: bool, mirrors: Mapping[str, str], progress: Callable[[str], None]
+    ) -> None:
+        self.offline, self._mirrors, self._progress = offline, mirrors, progress
+        self.used = Used()
+
+    @cached_property
+    def _http(self) -> Network:
+        from olm_components.files.network import Network
+
+        return Network()
+
+    @cached_property
+    def _puller(self) -> Puller:
+        from olm_components.oci.pull import Puller
+
+        return Puller(self._http)
+
+    def puller(self, image: str) -> Puller:
+        if self.offline:
+            raise _NotCachedError(image)
+        return self._puller
+
+    @contextmanager
+    def _pulling(self, image: str) -> Iterator[Reference]:
+        source = mirrored(image, self._mirrors)
+        try:
+            yield Reference.parse(source)
+        except _NotCachedError:
+            raise
+        except (OlmError, OSError) as error:
+            via = "" if source == image else f" from its mirror {source}"
+            raise OlmError(f"cannot pull {image}{via}: {error}") from None
+
+    def resolve(self, image: str, within: str = "") -> str:
+        """A tag is looked up anew, unless offline or already looked up `within` that catalog."""
+        reference = Reference.parse(image)
+        if reference.digest:
+            return reference.digest
+        settled = [f"{reference} {within}"] if within else []
+        keys = [*settled, str(reference)]
+        if not (digest := self._remembered(keys if self.offline else settled)):
+            with self._pulling(image) as source:
+                digest = self.puller(image).resolve(source)
+            for key in keys:
+                store.write_entry(store.keyed("tags", key), digest.encode())
+        self.used.tags.update(dict.fromkeys(keys, digest))
+        return digest
+
+    def _remembered(self, keys: list[str]) -> str:
+        """An archive's word for a tag counts only offline, where no registry can be asked."""
+        kinds = ("tags", IMPORTED_TAGS) if self.offline else ("tags",)
+        found = (store.read_entry(store.keyed(kind, key)) for key in keys for kind in kinds)
+        return next(filter(None, found), b"").decode()
+
+    def unpacked(self, image: str, digest: str) -> Path:
+        """The image's catalog, or its bundle's folder. A damaged copy is unpacked again."""
+        root = unpacked.find(digest) or unpacked.add(digest, partial(self._unpack, image, digest))
+        self.used.images[digest] = partial(self._gather, image, digest)
+        return root
+
+    def _unpack(self, image: str, digest: str, files: Path) -> str:
+        from olm_components.oci.image_format import unpack
+
+        with self._pulling(image) as source:
+            if not self.offline:
+                self._progress(f"Pulling {source}")
+            return unpack(digest, _Parts(self, image, source), files)
+
+    def _gather(self, image: str, digest: str) -> list[str]:
+        from olm_components.oci.image_format import gather
+
+        with self._pulling(image) as source:
+            return gather(digest, _Parts(self, image, source))
+
+    def download(self, url: str, sha256: str | None) -> bytes:
+        digest = f"sha256:{sha256.removeprefix('sha256:').lower()}" if sha256 else ""
+        if digest and not DIGEST.fullmatch(digest):
+            raise OlmError(f"{sha256!r} is not a SHA-256 checksum")
+        if digest and (data := store.read_blob(digest)) is not None:
+            self.used.downloads.add(digest)
+            return data
+        from olm_components.files import network
+
+        name = network.shown(url)
+        if self.offline:
+            raise _NotCachedError(name)
+        if not digest and name.startswith("http:") and not network.is_loopback(url):
+            raise OlmError(f"{name} could be altered on its way here; use https")
+        self._progress(f"Downloading {name}")
+        response = self._http.send(url, {})
+        if response.status != 200:
+            response.close()
+            raise OlmError(f"cannot download {name}: the server answered {response.status}")
+        data = network.body(response, MAX_DOWNLOAD_MB, name)
+        found = store.digest_of(data)
+        if digest and found != digest:
+            raise OlmError(f"{name} has changed: its checksum is {found}, not {digest}")
+        store.write_blob(found, data)
+        self.used.downloads.add(found)
+        return data

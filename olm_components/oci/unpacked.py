@@ -1,0 +1,89 @@
+"""Unpacked images in the cache. Each has a receipt of its files, by which damage is noticed."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from olm_components.catalog.index_cache import Stamp, list_files, stamp
+from olm_components.files import store
+
+
+class _Receipt(Struct):
+    # The path of the catalog or bundle among the files.
+    root: str
+    # By the file's name, as bytes in hex, since a name need not be text.
+    digests: dict[str, str]
+    stamps: dict[str, Stamp]
+
+
+def find(digest: str) -> Path | None:
+    """Returns the image's catalog or bundle, unless a file of it was added, lost or changed.
+
+    Only files whose size, times or inode have changed are read, so that a warm run stays fast,
+    and a cache that was copied stays usable.
+    """
+    folder = store.by_digest("images", digest)
+    if (data := store.read_entry(folder / "receipt")) is None:
+        return None
+    receipt, files = msgspec.json.decode(data, type=_Receipt), folder / "files"
+    try:
+        stamps = _stamps(files)
+        intact = stamps.keys() == receipt.stamps.keys() and all(
+            each == receipt.stamps[key]
+            or store.file_matches(_file(files, key), receipt.digests[key])
+            for key, each in stamps.items()
+        )
+    except OSError:
+        return None
+    if intact and stamps != receipt.stamps:
+        _record(folder, _Receipt(receipt.root, receipt.digests, stamps))
+    return files / receipt.root if intact else None
+
+
+def add(digest: str, fill: Callable[[Path], str]) -> Path:
+    """Returns the image's catalog or bundle, once this run or another has put it in the cache.
+
+    `fill` creates the folder that it is given, and returns the path of the catalog or bundle there.
+    """
+    from filelock import FileLock
+
+    folder = store.by_digest("images", digest)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if found := find(digest):
+            return found
+        partial = folder.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        try:
+            partial.mkdir()
+            root = fill(partial / "files")
+            receipt = _take_stock(partial / "files", root)
+            store.move_in(partial, folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        _record(folder, receipt)
+    return folder / "files" / root
+
+
+def _take_stock(files: Path, root: str) -> _Receipt:
+    for name in list_files(files):
+        # A write changes this time, even one within the same tick of the clock.
+        os.utime(files / name, (0, 0))
+    stamps = _stamps(files)
+    return _Receipt(root, {key: store.digest_of_file(_file(files, key)) for key in stamps}, stamps)
+
+
+def _stamps(files: Path) -> dict[str, Stamp]:
+    return {os.fsencode(name).hex(): stamp(each) for name, each in list_files(files).items()}
+
+
+def _file(files: Path, key: str) -> Path:
+    return files / os.fsdecode(bytes.fromhex(key))
+
+
+def _record(folder: Path, receipt: _Receipt) -> None:
+    store.write_entry(folder / "receipt", msgspec.json.encode(receipt))

@@ -1,0 +1,1 @@
+"""All prediction of OLM v0. Start at predict.py."""

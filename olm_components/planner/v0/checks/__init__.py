@@ -1,0 +1,1 @@
+"""The checks that copy what OLM v0 demands of a hop."""

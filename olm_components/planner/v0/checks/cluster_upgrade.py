@@ -1,0 +1,71 @@
+"""Whether an operator stands in the way of a cluster upgrade, and which version would not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from olm_components.model.catalog import Bundle, BundleContents, Package
+from olm_components.model.codes import finding
+from olm_components.model.plan import Finding, Severity
+from olm_components.model.wording import count
+from olm_components.planner.v0.checks.platforms import Platform, obstacles, openshift_obstacle
+from olm_components.planner.v0.resolution import UnresolvableError
+from olm_components.planner.v0.resolution.channels import channel_order, upgrades
+
+
+def cluster_upgrade_findings(
+    package: Package,
+    channel: str,
+    resting: Bundle,
+    contents: BundleContents | None,
+    summary: Callable[[Bundle], BundleContents | None],
+    current: Platform | None,
+    target: Platform | None,
+    unread: Severity | None,
+) -> Iterator[Finding]:
+    """`resting` is where the plan leaves the operator. With no `target`, the next release is it."""
+
+    def advice(clear: Callable[[Bundle], bool]) -> str:
+        return _nearest(package, [channel, *channel_order(package)], resting, clear)
+
+    if target:
+        goal = target
+        if current and current.openshift and goal.openshift and goal.openshift <= current.openshift:
+            goal = goal._replace(openshift=None)  # OLM does not hold back a patch release.
+        if reasons := obstacles(resting.properties, contents, goal):
+            way = advice(lambda bundle: not obstacles(bundle.properties, summary(bundle), goal))
+            message = f"{resting.version} stands in the way of {goal.name}. {way}"
+            yield finding("blocks-cluster-upgrade", message, reasons)
+        elif contents is None and unread:
+            yield finding(
+                "checks-skipped",
+                f"minKubeVersion and nativeAPIs were not checked against {goal.name}: the bundle "
+                f"of {resting.version} could not be read.",
+                severity=unread,
+            )
+    if current and current.openshift and not (target and target.openshift):
+        following = (current.openshift[0], current.openshift[1] + 1)
+        if reason := openshift_obstacle(resting.properties, following):
+            way = advice(lambda bundle: not openshift_obstacle(bundle.properties, following))
+            message = f"{resting.version} keeps the cluster on {current.name}: {reason}. {way}"
+            yield finding("max-openshift-version", message)
+
+
+def _nearest(
+    package: Package, channels: Sequence[str], resting: Bundle, clear: Callable[[Bundle], bool]
+) -> str:
+    """The operator's own channel, which is the first, wins over a shorter way in another."""
+    found = []
+    for channel in dict.fromkeys(channels):
+        with suppress(UnresolvableError):
+            path = upgrades(package, channel, resting.name, resting.version)
+            for hops, name in enumerate(path, 1):
+                if clear(package.bundles[name]):
+                    found.append((channel != channels[0], hops, channel, name))
+                    break
+    if not found:
+        return "The catalog has no upgrade from it that would do."
+    _, hops, channel, name = min(found)
+    return (
+        f"The nearest version that would do is {package.bundles[name].version}, "
+        f"{count(hops, 'hop')} on in channel {channel}."
+    )

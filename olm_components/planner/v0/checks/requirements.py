@@ -1,0 +1,116 @@
+"""What OLM demands of the namespace and the cluster before a CSV may run."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from olm_components.model.catalog import Bundle, Package
+from olm_components.model.codes import finding
+from olm_components.model.facts import Claim
+from olm_components.model.manifest import Api, Manifest, at, conversion_webhooks, each
+from olm_components.model.plan import Finding, Severity
+from olm_components.model.wording import count, listed
+
+
+def _modes(csv: Manifest) -> list[str]:
+    return [mode["type"] for mode in each(csv, "spec", "installModes") if mode.get("supported")]
+
+
+def install_mode_findings(
+    csv: Manifest, namespace: str, targets: Collection[str] | None, installed: bool = False
+) -> Iterator[Finding]:
+    supported = _modes(csv)
+    if targets is None:
+        if not installed and {"OwnNamespace", "SingleNamespace", "MultiNamespace"} - {*supported}:
+            yield finding(
+                "checks-skipped",
+                "Install modes were not checked: which namespaces the OperatorGroup's selector "
+                f"matches is not known. The bundle supports {listed(supported) or 'none'}.",
+                # Only a cluster can tell, and it is asked before the hop is approved.
+                severity=Severity.WARNING,
+            )
+        return
+    needed = ["OwnNamespace"] if namespace in targets else []
+    if len(set(targets)) > 1:
+        needed.append("MultiNamespace")
+    elif not needed:
+        needed.append("SingleNamespace" if targets else "AllNamespaces")
+    if missing := [mode for mode in needed if mode not in supported]:
+        subject = "installed version" if installed else "bundle"
+        yield finding(
+            "install-mode-unsupported",
+            f"The OperatorGroup targets {listed(sorted(targets)) or 'all namespaces'}, which needs "
+            f"{listed(missing)}, but the {subject} supports "
+            f"{'only ' + listed(supported) if supported else 'no install mode'}. "
+            "OLM would fail the CSV. Change targetNamespaces.",
+        )
+    elif not installed and conversion_webhooks(csv) and supported != ["AllNamespaces"]:
+        yield finding(
+            "install-mode-unsupported",
+            "OLM installs a conversion webhook only for a bundle that supports AllNamespaces "
+            f"alone, and this one supports {listed(supported)}. Choose another version.",
+        )
+
+
+def native_api_findings(missing: Collection[Api]) -> Iterator[Finding]:
+    if missing:
+        yield finding(
+            "native-api-missing",
+            f"The cluster does not serve {listed(map(str, sorted(missing)))}, which the CSV lists "
+            "under nativeAPIs. OLM would leave it Pending.",
+        )
+
+
+def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
+    """`condition` is the OperatorCondition of the CSV that is to be replaced."""
+    override, reported = (
+        next((c for c in each(condition, *path) if c.get("type") == "Upgradeable"), None)
+        for path in (("spec", "overrides"), ("status", "conditions"))
+    )
+    generation = at(condition, "metadata", "generation")
+    if reported and not override and reported.get("observedGeneration") != generation:
+        message = (
+            "Its Upgradeable condition is out of date. OLM would hold the new CSV Pending until "
+            "the operator reports again."
+        )
+        yield finding("not-upgradeable", message)
+    elif override["status"] != "True" if override else at(reported, "status") == "False":
+        said = [at(override or reported, key) for key in ("reason", "message")]
+        yield finding(
+            "not-upgradeable",
+            f"{'An override says' if override else 'The operator reports'} that it is not "
+            "Upgradeable. OLM would hold the new CSV Pending until that changes.",
+            [": ".join(filter(None, said))] if any(said) else [],
+        )
+
+
+def ownership_findings(own: Claim, claims: Iterable[Claim]) -> Iterator[Finding]:
+    for other in claims:
+        shared = own.apis & other.apis
+        if shared and other.namespace != own.namespace and _overlap(own, other):
+            yield finding(
+                "api-ownership-conflict",
+                f"{other.operator or 'An operator'} in namespace {other.namespace} provides "
+                f"{count(len(shared), 'API')} that this one does, for some of the same "
+                "namespaces. OLM fails the later of the two and deletes its Deployments.",
+                map(str, sorted(shared)),
+            )
+
+
+def _overlap(one: Claim, other: Claim) -> bool:
+    if not (one.targets and other.targets):
+        return True
+    return bool({one.namespace, *one.targets} & {other.namespace, *other.targets})
+
+
+def deprecation_findings(
+    package: Package, channel: str, bundle: Bundle | None
+) -> Iterator[Finding]:
+    for what, subject in (
+        ("package", package),
+        ("channel", package.channels.get(channel)),
+        ("bundle", bundle),
+    ):
+        if subject and subject.deprecation is not None:
+            message = f"The {what} {subject.name} is deprecated."
+            yield finding(
+                f"{what}-deprecated", message, filter(None, [subject.deprecation.strip()])
+            )

@@ -1,0 +1,90 @@
+"""Reads from OLM's objects, and from pods, why something is not ready."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from olm_components.model.v0.api import ClusterServiceVersion, Subscription
+from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.v0.phases import ConditionType, CsvPhase, CsvReason
+
+# A CSV stays like this until someone changes the bundle or the OperatorGroup.
+FINAL_REASONS = frozenset(
+    {
+        CsvReason.CANNOT_MODIFY_STATIC_PROVIDED_APIS,
+        CsvReason.INSTALL_COMPONENT_FAILED_NO_RETRY,
+        CsvReason.INTER_OPERATOR_GROUP_OWNER_CONFLICT,
+        CsvReason.INVALID_INSTALL_MODES,
+        CsvReason.INVALID_INSTALL_STRATEGY,
+        CsvReason.INVALID_WEBHOOK_DESCRIPTION,
+        CsvReason.NO_OPERATOR_GROUP,
+        CsvReason.NO_TARGET_NAMESPACES,
+        CsvReason.OWNER_CONFLICT,
+        CsvReason.TOO_MANY_OPERATOR_GROUPS,
+        CsvReason.UNSUPPORTED_OPERATOR_GROUP,
+    }
+)
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+def csv_trouble(csv: ClusterServiceVersion) -> str:
+    """Empty once it has Succeeded, which OLM allows only when its CRDs are established."""
+    status = csv.status
+    if status.phase == CsvPhase.SUCCEEDED:
+        return ""
+    unmet = [
+        f"{each.kind} {each.name}: {each.message or each.status}"
+        for each in status.requirement_status
+        if each.status != "Present" and status.reason == CsvReason.REQUIREMENTS_NOT_MET
+    ]
+    text = f"{csv.name} is {status.phase or 'new'}"
+    text += f" ({status.reason})" if status.reason else ""
+    cause = "; ".join(unmet) or status.message
+    return f"{text}: {cause}" if cause else text
+
+
+def group_trouble(live: NamespaceState) -> str:
+    """OLM stops without a word in a namespace that has not exactly one usable group."""
+    if len(live.groups) != 1:
+        return f"the namespace has {len(live.groups)} OperatorGroups, and OLM needs exactly one"
+    group = live.groups[0]
+    if group.spec.selects and not group.status.namespaces:
+        return f"the selector of OperatorGroup {group.name} matches no namespace"
+    return next((c.message for c in group.status.conditions if c.status == "True"), "")
+
+
+def subscription_trouble(subscription: Subscription) -> str:
+    kinds = (ConditionType.BUNDLE_UNPACK_FAILED, ConditionType.RESOLUTION_FAILED)
+    held = filter(None, map(subscription.condition, kinds))
+    return next((f"{each.type}: {each.message}" for each in held), "")
+
+
+def rolled_out(deployment: Mapping[str, Any]) -> bool:
+    status, wanted = deployment.get("status", {}), deployment["spec"].get("replicas", 1)
+    counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "availableReplicas")}
+    seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
+    return seen and counts == {wanted}
+
+
+def pod_troubles(pods: Iterable[Mapping[str, Any]]) -> list[str]:
+    found = []
+    for pod in pods:
+        name, status = pod["metadata"]["name"], pod.get("status", {})
+        states = [
+            each.get("state", {}).get(state, {})
+            for each in (
+                *status.get("initContainerStatuses", ()),
+                *status.get("containerStatuses", ()),
+            )
+            for state in ("waiting", "terminated")
+        ]
+        states += [
+            each
+            for each in status.get("conditions", ())
+            if (each["type"], each["status"]) == ("PodScheduled", "False")
+        ]
+        found += [
+            f"pod {name}: {each['reason']}: {each.get('message', '')}".rstrip(": \n")
+            for each in states
+            if each.get("reason") not in (None, "Completed", *_STARTING)
+        ]
+    return found

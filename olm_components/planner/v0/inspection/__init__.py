@@ -1,0 +1,1 @@
+"""Questions about a catalog alone, which `olmctl catalog` asks."""

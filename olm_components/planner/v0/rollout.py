@@ -1,0 +1,289 @@
+"""Decides a rollout's next move from what the namespace looks like now. It remembers nothing."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from olm_components.model.plan import Member
+from olm_components.model.v0.api import InstallPlan, Subscription
+from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
+from olm_components.model.v0.work import Goal, Target
+from olm_components.planner.v0.diagnosis import (
+    FINAL_REASONS,
+    csv_trouble,
+    group_trouble,
+    rolled_out,
+    subscription_trouble,
+)
+
+
+@dataclass(frozen=True)
+class Approve:
+    plan: InstallPlan
+
+
+@dataclass(frozen=True)
+class Replan:
+    """Delete the unapproved plans and make OLM resolve again."""
+
+    why: str
+    # Whether OLM offered something else, rather than nothing.
+    unpredicted: bool = False
+
+
+@dataclass(frozen=True)
+class Adopt:
+    subscription: Subscription
+    csv: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """Write installedCSV, as OLM will when this namespace next comes up in its one queue."""
+
+    subscription: Subscription
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Touch an approved plan, which OLM drops if the API server fails at the wrong moment."""
+
+    plan: InstallPlan
+
+
+@dataclass(frozen=True)
+class RetryUnpack:
+    why: str
+    step: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class Fail:
+    why: str
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+@dataclass(frozen=True)
+class Wait:
+    why: str
+    # What to do instead, once this has held for `seconds`. OLM's states pass through
+    # nearly every failure on their way to success, so no single reading is final.
+    then: Replan | Prompt | RetryUnpack | Fail | None = None
+    seconds: float = 0
+
+
+Move = Approve | Replan | Adopt | Record | Prompt | RetryUnpack | Fail | Done | Wait
+Deployments = Sequence[Mapping[str, Any]]
+
+
+def steps_done(goal: Goal, live: NamespaceState) -> int:
+    """A step is done once each of its CSVs exists, or one that follows it does."""
+    reached = {target.package: _position(goal, target, live) for target in goal.targets}
+    paths = {target.package: _path(goal, target) for target in goal.targets}
+    for index, step in enumerate(goal.steps):
+        if any(reached[each.package] < paths[each.package].index(each.csv) for each in step):
+            return index
+    return len(goal.steps)
+
+
+def decide(goal: Goal, live: NamespaceState, deployments: Deployments) -> Move:
+    if trouble := group_trouble(live):
+        return _doomed(trouble, 30)
+    for target in goal.targets:
+        path = _path(goal, target)
+        for csv in live.lineage(target.package, path)[-1:]:
+            if csv.name not in path:
+                return Fail(f"{csv.name} was installed from outside this run; preview again")
+    for running in live.running_plans:
+        why = f"InstallPlan {running.name} is installing {', '.join(sorted(running.csvs))}"
+        # One that somebody else approved, for what was not reviewed, gets no help from us.
+        reviewed = running.csvs <= {name for each in goal.targets for name in _path(goal, each)}
+        return Wait(
+            f"{why}. {running.cause}".strip(". "), Prompt(running) if reviewed else None, 10
+        )
+    done = steps_done(goal, live)
+    for target in goal.targets:
+        if move := _settle(goal, target, live, deployments, last=done == len(goal.steps)):
+            return move
+    return Done() if done == len(goal.steps) else _advance(goal, goal.steps[done], live)
+
+
+def _doomed(why: str, seconds: float) -> Wait:
+    return Wait(why, Fail(why), seconds)
+
+
+def _path(goal: Goal, target: Target) -> list[str]:
+    hops = (each.csv for step in goal.steps for each in step if each.package == target.package)
+    return [target.installed_csv, *hops]
+
+
+def _position(goal: Goal, target: Target, live: NamespaceState) -> int:
+    return max((i for i, name in enumerate(_path(goal, target)) if live.csv(name)), default=0)
+
+
+def _settle(
+    goal: Goal, target: Target, live: NamespaceState, deployments: Deployments, last: bool
+) -> Move | None:
+    """Nothing is approved until every operator rests, healthy, on a version of its path."""
+    subscription, path = live.subscription(target.package), _path(goal, target)
+    if subscription is None:
+        return _doomed(f"the Subscription to {target.package} is gone", 5)
+    lineage = live.lineage(target.package, path)
+    if not (name := path[_position(goal, target, live)]):
+        return None
+    if (csv := live.csv(name)) is None:
+        return _doomed(f"{name} is gone; preview again", 10)
+    if failed := live.failed_plan(name):
+        return Fail(f"InstallPlan {failed.name} failed: {failed.cause}")
+    status = subscription.status
+    if name not in (status.installed_csv, status.current_csv):
+        return Adopt(subscription, name)
+    if trouble := csv_trouble(csv):
+        return _doomed(trouble, 30) if csv.status.reason in FINAL_REASONS else Wait(trouble)
+    if len(lineage) > 1:
+        return Wait(f"{lineage[0].name} is being replaced")
+    if last and status.installed_csv != name:
+        return Record(subscription)
+    # Until OLM has answered an adoption with a state, it may yet overwrite it with an older status.
+    if status.installed_csv != name or (status.current_csv and not status.state):
+        return Wait(f"OLM has not recorded {name} on the Subscription yet")
+    if last and (stale := _unconfigured(subscription, name, deployments)):
+        return Wait(f"Deployment {stale} has not rolled out with its config yet")
+    return None
+
+
+def _unconfigured(subscription: Subscription, csv: str, deployments: Deployments) -> str:
+    """A CSV still says Succeeded for a moment after its Subscription's config has changed."""
+    config = subscription.spec.config
+    wanted = {each.name: each.value for each in config.env if each.value} if config else {}
+    for deployment in deployments:
+        metadata = deployment["metadata"]
+        if metadata.get("labels", {}).get("olm.owner") != csv:
+            continue
+        containers = deployment["spec"]["template"]["spec"]["containers"]
+        given = ({each["name"]: each.get("value") for each in c.get("env", ())} for c in containers)
+        if not all(wanted.items() <= env.items() for env in given) or not rolled_out(deployment):
+            return str(metadata["name"])
+    return ""
+
+
+def _advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move:
+    expected = ", ".join(each.csv for each in step)
+    # A deleted plan can linger under somebody's finalizer. OLM numbers the next one after it.
+    plans = [each for each in live.install_plans if not each.metadata.deletion_timestamp]
+    newest = max(plans, key=lambda each: each.spec.generation, default=None)
+    if newest and newest.failed and newest.csvs == {each.csv for each in step}:
+        return Fail(f"InstallPlan {newest.name} failed: {newest.cause}")
+    if newest and discardable(newest):
+        if newest.spec.approved or newest.status.phase != InstallPlanPhase.REQUIRES_APPROVAL:
+            return Wait(f"OLM is writing {newest.name}", Replan("a plan was left half made"), 30)
+        if difference := mismatch(goal, step, newest):
+            why = f"expected an InstallPlan for {expected}, but {newest.name} {difference}"
+            return Replan(why, unpredicted=True)
+        # Approving before OLM has recorded its own plan makes it write a duplicate.
+        subscriptions = ((each, live.subscription(each.package)) for each in step)
+        if all(sub and sub.status.current_csv == each.csv for each, sub in subscriptions):
+            return Approve(newest)
+        return Wait(f"OLM is recording {newest.name}", Replan("OLM lost track of its plan"), 10)
+
+    if lost := next(filter(partial(_waits_in_vain, live), live.subscriptions), None):
+        why = f"{lost.name} waits on an InstallPlan that is gone"
+        return Wait(why, Replan(why), 1)
+    for subscription in live.subscriptions:
+        trouble = subscription_trouble(subscription)
+        if subscription.condition(ConditionType.BUNDLE_UNPACK_FAILED):
+            return Wait(trouble, RetryUnpack(trouble, step), 2)
+        if trouble and not _outdated(trouble, live):
+            return Wait(trouble, Replan(trouble, unpredicted=True), 15)
+        # Both conditions linger, so neither proves that OLM is at work, or that it is not.
+        if unpacking := subscription.condition(ConditionType.BUNDLE_UNPACKING):
+            why = f"unpacking {expected}. {unpacking.message}".strip(". ")
+            return Wait(why, Replan(why), 8 if trouble else 60)
+        if trouble:
+            return Wait(f"waiting for OLM to resolve {expected}", Replan("its answer is old"), 3)
+    why = f"waiting for OLM to plan {expected}"
+    # A busy OLM takes this long, and asking again only adds to its queue, which is longest
+    # when a new cluster gets all its operators at once.
+    return Wait(why, Replan(why), 60 if live.csvs else 180)
+
+
+def discardable(plan: InstallPlan) -> bool:
+    """Whether OLM will never run it as it is, so that deleting it stops nothing."""
+    return not (plan.spec.approved and (plan.written or plan.complete or plan.failed))
+
+
+def mismatch(goal: Goal, step: Sequence[Member], plan: InstallPlan) -> str:
+    """How the plan differs from the predicted step; empty only if it is exactly that step."""
+    if plan.csvs != {each.csv for each in step}:
+        return f"is for {', '.join(sorted(plan.csvs))}"
+    if any(each.resource.kind == "Subscription" for each in plan.status.plan):
+        return "would also create a Subscription"
+    lookups = {each.identifier: each.path for each in plan.status.bundle_lookups}
+    origins = {
+        each.resolving: (each.resource.source_name, each.resource.source_namespace)
+        for each in plan.status.plan
+        if each.resource.kind == "ClusterServiceVersion"
+    } | {
+        each.identifier: (each.catalog_source_ref.name, each.catalog_source_ref.namespace)
+        for each in plan.status.bundle_lookups
+    }
+    sources = {each.package: (each.source, each.source_namespace) for each in goal.targets}
+    for member in step:
+        if lookups.get(member.csv, "") != member.image:
+            return f"takes {member.csv} from {lookups.get(member.csv) or 'inline manifests'}"
+        if origins.get(member.csv) != sources[member.package]:
+            return f"takes {member.csv} from another catalog"
+    return ""
+
+
+def leftovers(goal: Goal, live: NamespaceState) -> list[InstallPlan]:
+    """Plans from before the run that cannot be trusted, although they name the right CSVs."""
+    # Inline manifests have no image by which to tell an older catalog's from this one's.
+    inline = not goal.fresh and any(not each.image for step in goal.steps[:1] for each in step)
+    return [
+        plan
+        for plan in live.install_plans
+        if (inline and not plan.spec.approved)
+        or (plan.failed and not any(map(live.csv, plan.csvs)))
+    ]
+
+
+def to_reset(live: NamespaceState, deleted: set[str], always: bool) -> list[Subscription]:
+    """The Subscriptions whose status must be cleared for OLM to resolve again."""
+    return [
+        each
+        for each in live.subscriptions
+        if always or (each.status.install_plan_ref and each.status.install_plan_ref.name in deleted)
+        # One whose CSV has just appeared must keep its name, or the CSV becomes an orphan.
+        if each.status.current_csv == each.status.installed_csv
+        or not live.csv(each.status.current_csv)
+    ]
+
+
+def wedged(live: NamespaceState) -> list[Subscription]:
+    """OLM does not resolve again when a plan goes, or the CSV that made its last attempt fail."""
+    return [
+        each
+        for each in to_reset(live, set(), always=True)
+        if _waits_in_vain(live, each) or each.condition(ConditionType.RESOLUTION_FAILED)
+    ]
+
+
+def _waits_in_vain(live: NamespaceState, subscription: Subscription) -> bool:
+    reference = subscription.status.install_plan_ref
+    names = {each.name for each in live.install_plans if not each.metadata.deletion_timestamp}
+    pending = subscription.status.state == SubscriptionState.UPGRADE_PENDING
+    return pending and reference is not None and reference.name not in names
+
+
+def _outdated(failure: str, live: NamespaceState) -> bool:
+    """Each upgrade fails a resolution while its old CSV is left, and OLM may not try again."""
+    orphans = re.findall(r"clusterserviceversion (\S+) exists and is not referenced", failure)
+    return bool(orphans) and not any(map(live.csv, orphans))

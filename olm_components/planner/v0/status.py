@@ -1,0 +1,169 @@
+"""Every operator on a cluster against its declaration, with why it is stuck and the way out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from olm_components.model.plan import OBJECT_CODES, Action, OperatorPlan, Plan, Severity
+from olm_components.model.status import OperatorStatus, Standing, Status
+from olm_components.model.v0.api import ClusterServiceVersion, Subscription
+from olm_components.model.v0.observed import ClusterState, NamespaceState
+from olm_components.model.v0.phases import ConditionType, CsvReason
+from olm_components.planner.v0.diagnosis import (
+    FINAL_REASONS,
+    csv_trouble,
+    group_trouble,
+    subscription_trouble,
+)
+
+# A cause, and what to do about it.
+Trouble = tuple[str, str]
+_RETRY = "fix the cause and run `pulumi up` again"
+_UNHEALTHY = ("not-ready", "install-plan-failed")
+
+
+def status_of(plan: Plan, state: ClusterState, pods: Mapping[str, Sequence[str]]) -> Status:
+    """`pods` has, by namespace, why pods there do not run."""
+    planned = {(each.namespace, each.package): each for each in plan.operators}
+    operators = [_declared(each, state, pods) for each in plan.operators]
+    for name, live in sorted(state.namespaces.items()):
+        for each in live.subscriptions:
+            if (name, each.spec.package) not in planned:
+                operators.append(_unmanaged(each, live, state, pods))
+        packages = [each.spec.package for each in live.subscriptions]
+        packages += [package for namespace, package in planned if namespace == name]
+        claimed = {csv.name for package in packages for csv in live.lineage(package)}
+        operators += [
+            _orphan(name, csv, pods)
+            for csv in live.csvs
+            if csv.name not in claimed and (csv.name != "packageserver" or csv_trouble(csv))
+        ]
+    fine = (Standing.READY, Standing.PAUSED)
+    settled = not (plan.blocked or plan.writes)
+    healthy = settled and all(each.state in fine for each in operators if each.managed)
+    return Status(plan.stack, healthy, tuple(operators), plan.findings)
+
+
+def _declared(
+    plan: OperatorPlan, state: ClusterState, pods: Mapping[str, Sequence[str]]
+) -> OperatorStatus:
+    live, codes = state.namespace(plan.namespace), {each.code for each in plan.findings}
+    subscription = live.subscription(plan.package)
+    troubles = list(_troubles(subscription, live, state, pods)) if subscription else []
+    if plan.action is Action.UNCHANGED:
+        # OLM's trouble with the version after the pin is nobody's problem yet.
+        troubles = troubles if codes.intersection(_UNHEALTHY) else []
+    if "paused" in codes:
+        standing = Standing.PAUSED
+    elif plan.action is Action.BLOCKED and codes.isdisjoint(_UNHEALTHY):
+        standing = Standing.BLOCKED
+    elif troubles:
+        standing = Standing.STUCK
+    elif "drift" in codes or (plan.from_ and not subscription and "adopted" in codes):
+        standing = Standing.DRIFTED
+    else:
+        standing = Standing.READY if plan.action is Action.UNCHANGED else Standing.PENDING
+    causes, fixes = [cause for cause, _ in troubles], [fix for _, fix in troubles if fix]
+    causes += [
+        each.message
+        for each in plan.findings
+        if each.code not in _UNHEALTHY
+        and (each.severity is Severity.ERROR or each.code in (*OBJECT_CODES, "adopted"))
+    ]
+    if "install-plan-failed" in codes:
+        fixes = [f"fix the cause, then set `allowReinstall: {plan.to}` on {plan.name}"]
+    elif "not-ready" in codes and not live.running_plans:
+        former = [each.spec.version for each in live.lineage(plan.package)[:-1]]
+        example = f", such as {former[0]}" if former else ""
+        fixes.append(
+            f"or, on {plan.name}, set both `version` and `allowReinstall` to a version that "
+            f"works{example}, then run `olmctl lock` and `pulumi up`"
+        )
+    elif standing in (Standing.DRIFTED, Standing.PENDING):
+        fixes.append(f"run `pulumi up` to {plan.action} it")
+    return OperatorStatus(
+        plan.name,
+        plan.namespace,
+        standing,
+        managed=True,
+        declared=plan.to,
+        installed=plan.from_,
+        causes=tuple(causes),
+        fixes=tuple(dict.fromkeys(fixes)),
+    )
+
+
+def _unmanaged(
+    subscription: Subscription,
+    live: NamespaceState,
+    state: ClusterState,
+    pods: Mapping[str, Sequence[str]],
+) -> OperatorStatus:
+    lineage = live.lineage(subscription.spec.package)
+    troubles = list(_troubles(subscription, live, state, pods))
+    if not lineage and not troubles and subscription.condition(ConditionType.INSTALL_PLAN_PENDING):
+        troubles = [("its first InstallPlan has not been approved", "approve it, or declare it")]
+    return OperatorStatus(
+        subscription.name,
+        subscription.metadata.namespace,
+        Standing.STUCK if troubles else Standing.READY if lineage else Standing.PENDING,
+        installed=lineage[-1].spec.version if lineage else None,
+        causes=tuple(cause for cause, _ in troubles),
+        fixes=tuple(fix for _, fix in troubles if fix not in ("", _RETRY)),
+    )
+
+
+def _orphan(
+    namespace: str, csv: ClusterServiceVersion, pods: Mapping[str, Sequence[str]]
+) -> OperatorStatus:
+    trouble = csv_trouble(csv)
+    return OperatorStatus(
+        csv.name,
+        namespace,
+        Standing.STUCK if trouble else Standing.ORPHANED,
+        installed=csv.spec.version,
+        causes=(trouble, *pods.get(namespace, ())) if trouble else ("it has no Subscription",),
+        fixes=() if trouble else ("declare it at this version, and it is adopted with no restart",),
+    )
+
+
+def _troubles(
+    subscription: Subscription,
+    live: NamespaceState,
+    state: ClusterState,
+    pods: Mapping[str, Sequence[str]],
+) -> Iterator[Trouble]:
+    namespace, spec = subscription.metadata.namespace, subscription.spec
+    if trouble := group_trouble(live):
+        yield trouble, "leave one OperatorGroup; `pulumi up` restores the stack's own"
+    lineage, named = live.lineage(spec.package), subscription.status
+    tried = (*(each.name for each in lineage[-1:]), named.current_csv)
+    if failed := next(filter(None, map(live.failed_plan, tried)), None):
+        yield f"InstallPlan {failed.name} failed: {failed.cause}", _RETRY
+    for plan in (each for each in live.running_plans if each.csvs.intersection(tried)):
+        cause = f"InstallPlan {plan.name} is approved, and has not finished. {plan.cause}"
+        yield cause.strip(". "), "run `pulumi up`, which prompts OLM if it has dropped the plan"
+    if lineage and (trouble := csv_trouble(lineage[-1])):
+        yield trouble, _csv_fix(lineage[-1].status.reason)
+        yield from ((each, "") for each in pods.get(namespace, ()))
+    elif named.installed_csv and not lineage:
+        yield f"{named.installed_csv} was deleted, and OLM does not restore it", "run `pulumi up`"
+    elif trouble := subscription_trouble(subscription):
+        if lineage and not named.installed_csv:
+            trouble = f"{lineage[-1].name} was there before its Subscription, so OLM ignores it"
+            yield trouble, "declare it at that version, and it is adopted with no restart"
+        else:
+            yield trouble, _RETRY
+        visible = (namespace, state.olm.global_namespace if state.olm else "")
+        for each in state.catalogs:
+            if each.broken and (home := each.metadata.namespace) in visible:
+                yield f"CatalogSource {home}/{each.name} is not ready", "repair or delete it"
+        yield from ((each, "") for each in pods.get(spec.source_namespace, ()))
+
+
+def _csv_fix(reason: CsvReason) -> str:
+    if reason == CsvReason.OPERATOR_CONDITION_NOT_UPGRADEABLE:
+        return "wait until the running version reports Upgradeable, or override that condition"
+    if reason == CsvReason.REQUIREMENTS_NOT_MET:
+        return "provide what it requires"
+    if reason in FINAL_REASONS:
+        return "change `targetNamespaces`, or the group that it conflicts with"
+    return _RETRY

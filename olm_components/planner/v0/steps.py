@@ -1,0 +1,187 @@
+"""Follows OLM from what a namespace has to its pins, or says why it does not get there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from olm_components.model.catalog import Package
+from olm_components.model.codes import finding
+from olm_components.model.plan import Finding
+from olm_components.model.v0.desired import DesiredOperator
+from olm_components.model.versions import Version
+from olm_components.planner.v0.resolution import (
+    Choice,
+    Installed,
+    Request,
+    Resolution,
+    Resolver,
+    UnresolvableError,
+    bridges,
+    held_back,
+    walk,
+)
+
+# Blockers that removing the operator and installing its pin would get past.
+CURED_BY_REINSTALL = frozenset({"downgrade", "pin-skipped", "pin-unreachable"})
+_SERVE_LOCKED = "set `serve: locked` on its catalog"
+
+
+@dataclass
+class Journey:
+    steps: list[Resolution] = field(default_factory=list)
+    # By package.
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+
+    def choices(self, package: str) -> list[Choice]:
+        return [c for step in self.steps for c in step.choices if c.bundle.package == package]
+
+    def add(self, package: str, found: Finding) -> None:
+        if found not in self.findings.setdefault(package, []):
+            self.findings[package].append(found)
+
+
+@dataclass(frozen=True)
+class Start:
+    """A namespace once its Subscriptions are written, before any InstallPlan."""
+
+    resolver: Resolver
+    requests: Sequence[Request]
+    installed: Sequence[Installed]
+
+    def current(self, package: str) -> Installed | None:
+        names = {each.installed_csv for each in self.requests if each.package == package}
+        return next((each for each in self.installed if each.name in names), None)
+
+
+def follow(
+    start: Start, operators: Sequence[DesiredOperator], packages: Mapping[str, Package]
+) -> Journey:
+    """Walks until every pin is met, or to the end if the operators are Automatic."""
+    journey, failure = Journey(), ""
+    pins = {each.package: each for each in operators if not each.automatic}
+    away = {
+        package
+        for package, operator in pins.items()
+        if not (now := start.current(package)) or now.name != operator.csv
+    }
+    steps = walk(start.resolver, start.requests, start.installed)
+    try:
+        while (away or not pins) and (step := next(steps, None)):
+            journey.steps.append(step)
+            met = (c.bundle for c in step.choices if c.bundle.package in away)
+            away -= {each.package for each in met if each.name == pins[each.package].csv}
+    except UnresolvableError as error:
+        failure = str(error)
+
+    for operator in operators:
+        package = operator.package
+        if package in away and (journey.choices(package) or not failure):
+            journey.add(package, _missed(start, journey, operator, packages.get(package)))
+        elif failure and (package in away or not pins):
+            journey.add(package, finding("resolution-failed", failure))
+        elif package in pins and (descent := _descent(start, journey, operator)):
+            journey.add(package, descent)
+    if not journey.findings:
+        _side_effects(journey, start, operators)
+    return journey
+
+
+def on_offer(start: Start) -> dict[str, str]:
+    """The version that OLM's next InstallPlan would bring to each package."""
+    try:
+        choices = start.resolver.resolve(start.requests, start.installed).choices
+    except UnresolvableError:
+        return {}
+    return {each.bundle.package: each.bundle.version for each in choices}
+
+
+def is_lower(version: str, other: str) -> bool:
+    return Version.tolerant(version) < Version.tolerant(other)
+
+
+def downgrade(operator: DesiredOperator, installed: str, more: str = "") -> Finding:
+    return finding(
+        "downgrade",
+        f"{operator.version} is below the installed {installed}, and OLM only moves forward.{more} "
+        f"Pin {installed} to keep it; or, to remove it and install {operator.version} over its "
+        f"CRDs and custom resources, add `allowReinstall: {operator.version}`.",
+    )
+
+
+def _descent(start: Start, journey: Journey, operator: DesiredOperator) -> Finding | None:
+    """An old entry's overly wide skipRange leads down, which its publisher never meant."""
+    now = start.current(operator.package)
+    edges = {each.edge for each in journey.choices(operator.package)}
+    if now and edges == {"skipRange"} and is_lower(operator.version, now.version):
+        return downgrade(operator, now.version)
+    return None
+
+
+def _missed(
+    start: Start, journey: Journey, operator: DesiredOperator, package: Package | None
+) -> Finding:
+    now = start.current(operator.package)
+    versions = [each.bundle.version for each in journey.choices(operator.package)]
+    stops = [now.version, *versions] if now else versions
+    reachable = f" Versions that can be reached: {', '.join(stops) or 'none'}."
+    if now and is_lower(operator.version, now.version):
+        return downgrade(operator, now.version, reachable)
+    if above := next((v for v in versions if is_lower(operator.version, v)), None):
+        return finding(
+            "pin-skipped",
+            f"OLM would jump over {operator.version}, to {above}.{reachable} "
+            f"To stop at {operator.version}, {_SERVE_LOCKED}.",
+        )
+    cause = held_back(start.resolver, start.requests, start.installed, operator.package)
+    if not cause:
+        cause = f"nothing in channel {operator.channel} upgrades {stops[-1] if stops else 'to it'}"
+        if now and package and (ways := bridges(package, now, operator.channel)):
+            channel, csv = ways[0]
+            cause += f"; go to {package.bundles[csv].version} in channel {channel} first"
+    return finding(
+        "pin-unreachable",
+        f"OLM would not get to {operator.version}: {cause.rstrip('.')}.{reachable}",
+    )
+
+
+def _side_effects(journey: Journey, start: Start, operators: Sequence[DesiredOperator]) -> None:
+    """OLM makes one InstallPlan for the namespace, so approving it approves all that is in it."""
+    managed = {each.package: each for each in operators}
+    at = {package: now.name for package in managed if (now := start.current(package))}
+    for step in journey.steps:
+        asked, unasked = [], []
+        for choice in step.choices:
+            bundle = choice.bundle
+            operator = managed.get(bundle.package)
+            if operator and (operator.automatic or at.get(bundle.package) != operator.csv):
+                asked.append(bundle.package)
+                at[bundle.package] = bundle.name
+            else:
+                unasked.append(choice)
+        for package in asked or managed:
+            for sentence in step.ambiguous:
+                journey.add(package, finding("resolution-ambiguous", sentence))
+            for choice in unasked:
+                journey.add(package, _unasked(choice, managed.get(choice.bundle.package)))
+        if unasked:
+            return
+
+
+def _unasked(choice: Choice, operator: DesiredOperator | None) -> Finding:
+    name, version = choice.bundle.package, choice.bundle.version
+    if choice.generated:
+        return finding(
+            "undeclared-dependency",
+            f"On the way OLM would install {name} {version} from catalog {choice.source.name}, "
+            f"and upgrade it unreviewed from then on. Declare {name} in this namespace.",
+        )
+    if operator:
+        return finding(
+            "neighbour-moves",
+            f"Its InstallPlan would also take {name} past its pin {operator.version}, to "
+            f"{version}. Raise that pin, give one of them its own namespace, or {_SERVE_LOCKED}.",
+        )
+    return finding(
+        "neighbour-moves",
+        f"Its InstallPlan would also move {name}, which this stack does not manage, to {version}. "
+        f"Declare {name} too, or use another namespace.",
+    )

@@ -1,0 +1,165 @@
+"""Rebuilds a live cluster's operators on a throwaway one. The live one is only read."""
+
+import json
+from collections.abc import Collection, Iterator
+
+from olm_components.cluster import kinds
+from olm_components.cluster.client import ApiError, Client, Object
+from olm_components.cluster.kinds import Kind
+from olm_components.model.kubernetes import plain
+from olm_components.model.ownership import OWNER, SECRETS
+from olm_components.model.v0.api import PROPERTIES
+from olm_components.model.v0.observed import ClusterState, NamespaceState
+from olm_components.model.v0.phases import Approval
+from olm_components.planner.v0.removal import owned_crds
+from olm_components.planner.v0.subscription_diff import secret_records
+from olm_components.rehearsal.staging import PLACEHOLDER
+from olm_components.testing.bundles import Bundle, pack
+from olm_components.testing.cluster import OlmCluster
+from olm_components.testing.olm import TIMEOUT, field
+
+_CATALOG = "rehearsal-start"
+_PREFIX = OWNER.partition("/")[0]
+# What OLM writes on a CSV as it installs it.
+_INSTALLED = (PROPERTIES, "olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces")
+
+
+class Replica:
+    """It reads CRDs and their custom resources beyond `state`, and never a Secret."""
+
+    def __init__(self, live: Client, state: ClusterState, target: OlmCluster) -> None:
+        self._live, self._state, self._target = live, state, target
+        self._client, self._olm = target.client, target.olm
+        self._namespaces: set[str] = set()
+
+    def build(self, namespaces: Collection[str], crd_names: Collection[str]) -> list[str]:
+        """`crd_names` are copied beside those that installed CSVs own. Returns what was not."""
+        states = {name: self._state.namespace(name) for name in namespaces}
+        owned = owned_crds([csv for each in states.values() for csv in each.csvs])
+        found = {name: self._live.get(kinds.CRD, name) for name in sorted({*owned, *crd_names})}
+        crds = {name: crd for name, crd in found.items() if crd}
+        for crd in crds.values():
+            self._client.apply(_definition(crd))
+        for name in states.keys() & self._state.labels.keys():
+            self._install(name, states[name], crds)
+        return [note for crd in crds.values() for note in self._copy_resources(crd)]
+
+    def _install(self, namespace: str, state: NamespaceState, crds: dict[str, Object]) -> None:
+        self._ensure(namespace)
+        if state.groups:
+            self._copy_groups(namespace, state)
+        subscribed = {each.status.installed_csv: each for each in state.subscriptions}
+        replaced = {each.spec.replaces for each in state.csvs}
+        bundles = []
+        for csv in (each for each in state.csvs if each.name not in {*replaced, "packageserver"}):
+            spec = subscribed[csv.name].spec if csv.name in subscribed else None
+            package = spec.package if spec else csv.package or csv.name
+            own = [_definition(crds[name]) for name in owned_crds([csv]) if name in crds]
+            channel = spec and spec.channel
+            bundles.append(_bundle(package, channel or "stable", state.manifests[csv.name], own))
+        if not bundles:
+            return
+        for bundle in bundles:
+            given = plain(subscribed[bundle.name].spec) if bundle.name in subscribed else {}
+            kept = {key: given[key] for key in ("channel", "config") if key in given}
+            for variable in kept.get("config", {}).get("env", ()):
+                if variable["name"] in secret_records(subscribed[bundle.name]):
+                    variable["value"] = PLACEHOLDER
+            self._olm.subscribe(namespace, bundle.package, _CATALOG, **kept)
+        # Only now, or OLM would write Subscriptions of its own for dependencies.
+        self._olm.add_catalog(
+            namespace, self._target.publish(bundles, f"start/{namespace}"), _CATALOG
+        )
+        for bundle in bundles:
+            self._olm.wait_for_csv(namespace, bundle.name, timeout=TIMEOUT * 2)
+        for bundle in bundles:
+            if original := subscribed.get(bundle.name):
+                approval = original.spec.install_plan_approval or Approval.AUTOMATIC
+                patch = {
+                    "metadata": {"annotations": _ours(original.metadata.annotations)},
+                    "spec": {"installPlanApproval": approval},
+                }
+                self._client.patch(kinds.SUBSCRIPTION, bundle.package, namespace, patch)
+            else:
+                self._client.delete(kinds.SUBSCRIPTION, bundle.package, namespace)
+
+    def _copy_groups(self, namespace: str, state: NamespaceState) -> None:
+        there = {e["metadata"]["name"] for e in self._client.list(kinds.OPERATOR_GROUP, namespace)}
+        for group in (each for each in state.groups if each.name not in there):
+            for target in group.status.namespaces:
+                if target:
+                    self._ensure(target)
+            annotations = _ours(group.metadata.annotations)
+            metadata = {"name": group.name, "namespace": namespace, "annotations": annotations}
+            # The account's roles are not copied, so OLM could install nothing with it.
+            spec = {k: v for k, v in plain(group.spec).items() if k != "serviceAccountName"}
+            self._client.create(kinds.OPERATOR_GROUP, {"metadata": metadata, "spec": spec})
+
+    def _copy_resources(self, crd: Object) -> Iterator[str]:
+        spec, name = crd["spec"], crd["metadata"]["name"]
+        # OLM refuses a CRD that drops a version in which anything was ever stored.
+        stored = {"status": {"storedVersions": crd["status"]["storedVersions"]}}
+        self._client.patch(kinds.CRD, name, None, stored, "status")
+        served = [each for each in spec["versions"] if each["served"]]
+        if not (version := max(served, key=lambda each: each["storage"], default=None)):
+            return
+        kind = Kind(
+            f"{spec['group']}/{version['name']}", *map(spec["names"].get, ("kind", "plural"))
+        )
+        self._olm.wait_until(lambda: self._client.discover(kind.api_version, kind.kind))
+        refused = 0
+        for each in self._live.list(kind):
+            kept = ("name", "namespace", "labels", "annotations")
+            metadata = {key: each["metadata"][key] for key in kept if key in each["metadata"]}
+            if namespace := metadata.get("namespace"):
+                self._ensure(namespace)
+            try:
+                self._client.create(kind, each | {"metadata": metadata})
+                if "status" in each and "status" in (field(version, "subresources") or {}):
+                    status = {"status": each["status"]}
+                    self._client.patch(kind, metadata["name"], namespace, status, "status")
+            except ApiError:
+                # Not its message, which may quote the resource.
+                refused += 1
+        if refused:
+            yield f"{refused} of {name} could not be copied, so OLM did not check them."
+
+    def _ensure(self, namespace: str) -> None:
+        if namespace not in self._namespaces:
+            metadata = {"name": namespace, "labels": self._state.labels.get(namespace, {})}
+            if not self._client.get(kinds.NAMESPACE, namespace):
+                self._client.create(kinds.NAMESPACE, {"metadata": metadata})
+            self._namespaces.add(namespace)
+
+
+def _bundle(package: str, channel: str, csv: Object, crds: list[Object]) -> Bundle:
+    """From what is installed, since the catalog may have dropped that version long ago."""
+    notes = csv["metadata"].get("annotations", {})
+    properties = json.loads(notes.get(PROPERTIES, "{}")).get("properties") or []
+    metadata = {
+        "name": csv["metadata"]["name"],
+        "annotations": {key: value for key, value in notes.items() if key not in _INSTALLED},
+    }
+    head = {"apiVersion": kinds.CSV.api_version, "kind": kinds.CSV.kind}
+    manifests = [{**head, "metadata": metadata, "spec": csv["spec"]}, *crds]
+    others = [each for each in properties if each["type"] != "olm.package"]
+    return pack(package, manifests, [channel], properties=others)
+
+
+def _definition(crd: Object) -> Object:
+    # OLM sets up conversion again, for the new cluster's webhook.
+    spec = {key: value for key, value in crd["spec"].items() if key != "conversion"}
+    # A CRD in a k8s.io group is refused without its annotation of approval.
+    notes = crd["metadata"].get("annotations", {})
+    approval = {key: value for key, value in notes.items() if key == "api-approved.kubernetes.io"}
+    metadata = {"name": crd["metadata"]["name"], "annotations": approval}
+    head = {"apiVersion": kinds.CRD.api_version, "kind": kinds.CRD.kind}
+    return {**head, "metadata": metadata, "spec": spec}
+
+
+def _ours(annotations: dict[str, str]) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in annotations.items()
+        if key.startswith(_PREFIX) and key != SECRETS
+    }

@@ -1,0 +1,80 @@
+"""A rehearsal as text, Markdown or JUnit. Each says whether the operators' own code ran."""
+
+from xml.etree import ElementTree
+
+from olm_components.rehearsal.outcome import Check, Rehearsal
+from olm_components.report import escape
+
+
+def own_code(rehearsal: Rehearsal) -> str:
+    ran, simulated = ", ".join(rehearsal.code_ran), ", ".join(rehearsal.simulated)
+    if not ran:
+        why = ": the sandbox only simulated the pods" if simulated else ""
+        return f"No operator's own code ran{why}."
+    how = " as a local program" if rehearsal.backend == "sandbox" else ""
+    rest = f" It did not for {simulated}, whose pods were only simulated." if simulated else ""
+    return f"The operator's own code ran{how} for {ran}.{rest}"
+
+
+def as_text(rehearsal: Rehearsal) -> str:
+    lines = [escape.one_line(_title(rehearsal)), ""]
+    for check in rehearsal.checks:
+        lines.append(f"{'ok  ' if check.passed else 'FAIL'}  {escape.one_line(_summary(check))}")
+        lines += [f"        {escape.one_line(line)}" for line in check.cause.splitlines()]
+    lines += ["", *map(escape.one_line, (own_code(rehearsal), *rehearsal.notes))]
+    return "\n".join(lines)
+
+
+def as_markdown(rehearsal: Rehearsal) -> str:
+    lines = [f"### {escape.markdown(_title(rehearsal))}", ""]
+    for sentence in (own_code(rehearsal), *rehearsal.notes):
+        lines += [escape.markdown(sentence), ""]
+    lines += ["| Result | Check | Predicted | Observed |", "|---|---|---|---|"]
+    for check in rehearsal.checks:
+        cells = map(escape.markdown, (check.name, check.predicted, check.observed))
+        lines.append(f"| {'ok' if check.passed else '**failed**'} | {' | '.join(cells)} |")
+    for check in (each for each in rehearsal.checks if each.cause):
+        lines += ["", f"**{escape.markdown(check.name)}**", ""]
+        lines += escape.fenced(check.cause.splitlines())
+    return "\n".join(lines)
+
+
+def as_junit(rehearsal: Rehearsal) -> str:
+    name, said = f"rehearse {rehearsal.stack}", "\n".join((own_code(rehearsal), *rehearsal.notes))
+    root = ElementTree.Element("testsuites")
+
+    def add(
+        parent: ElementTree.Element, tag: str, text: str = "", **given: object
+    ) -> ElementTree.Element:
+        # XML has no way to write most control characters.
+        attributes = {key: escape.one_line(str(value)) for key, value in given.items()}
+        element = ElementTree.SubElement(parent, tag, attributes)
+        element.text = escape.printable(text) or None
+        return element
+
+    failures = sum(not each.passed for each in rehearsal.checks)
+    suite = add(root, "testsuite", name=name, tests=len(rehearsal.checks), failures=failures)
+    properties = add(suite, "properties")
+    facts = {"from": rehearsal.against, "backend": rehearsal.backend, "code": own_code(rehearsal)}
+    for key, value in facts.items():
+        add(properties, "property", name=key, value=value)
+    for check in rehearsal.checks:
+        case = add(suite, "testcase", classname=name, name=check.name)
+        if not check.passed:
+            add(case, "failure", check.cause, message=_summary(check))
+        # Most viewers show a case's output, and few a suite's.
+        add(case, "system-out", f"{_summary(check)}\n{said}")
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _title(rehearsal: Rehearsal) -> str:
+    verdict = "passed" if rehearsal.passed else "failed"
+    return (
+        f"Rehearsal of {rehearsal.stack} from {rehearsal.against} on {rehearsal.backend}: {verdict}"
+    )
+
+
+def _summary(check: Check) -> str:
+    difference = "" if check.passed else f" (predicted: {check.predicted})"
+    return f"{check.name}: {check.observed}{difference}"

@@ -1,0 +1,233 @@
+"""The steps of a rehearsal: predict, build the starting state, apply, compare."""
+
+import contextlib
+import json
+import math
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from olm_components.cluster import kinds
+from olm_components.cluster.v0.observe import observe
+from olm_components.cluster.watch import Mirror, Scope
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import plain
+from olm_components.model.plan import Action, Plan
+from olm_components.rehearsal.outcome import (
+    Check,
+    Rehearsal,
+    Step,
+    blocked,
+    compare,
+    runs_locally,
+)
+from olm_components.rehearsal.replica import Replica
+from olm_components.rehearsal.staging import Stage
+from olm_components.testing import olm
+from olm_components.testing.cluster import OlmCluster
+from olm_components.testing.project import Project, Result
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.planning.baselines import applied, stack_at
+from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
+
+_HOLDER = """
+import json, pathlib, pulumi
+from olm_components import Cluster
+from olm_components.model.v0.provider_inputs import Subscribe
+
+cluster = Cluster("olm", context={context!r})
+for index, inputs in enumerate(json.loads(pathlib.Path("leaving.json").read_text())):
+    inputs["clusterUid"] = cluster.uid
+    opts = pulumi.ResourceOptions(provider=cluster.olm)
+    pulumi.CustomResource(Subscribe.token, f"leaving-{{index}}", inputs, opts)
+"""
+
+
+@dataclass(frozen=True)
+class Settings:
+    against: str
+    # Images or CSVs, and the local programs that stand for them.
+    programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    timeout: int | None = None
+
+
+def rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> Rehearsal:
+    """`cluster` is started here, unless the plan is blocked, and always stopped."""
+    try:
+        return _rehearse(locked, cluster, settings)
+    except AssertionError as error:
+        # The harness's waits fail as a test's would.
+        raise OlmError(f"cannot set up the rehearsal: {error}") from None
+
+
+def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> Rehearsal:
+    result = partial(
+        Rehearsal, stack=locked.stack.name, against=settings.against, backend=cluster.backend
+    )
+    with contextlib.ExitStack() as stack:
+        former, baseline = stack.enter_context(_start(locked, settings.against))
+        plan = plan_stack(locked, baseline).plan
+        if plan.blocked:
+            return result(passed=False, checks=(blocked(plan),))
+        plan, outsiders = _within_stack(locked, plan)
+
+        locked.access.progress(f"starting {cluster.backend}, with OLM")
+        stack.enter_context(cluster).install_olm()
+        for image, command in settings.programs.items():
+            cluster.map_image(image, command)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="olm-rehearsal-")))
+        project = stack.enter_context(Project(folder, cluster))
+        notes = _build_start(locked, former, baseline, plan, project, settings)
+        notes += [
+            f"{name} is outside the stack, so its upgrade was not rehearsed." for name in outsiders
+        ]
+
+        before = observe(cluster.client)
+        locked.access.progress(f"applying {locked.stack.name}")
+        failure, approved = _apply(locked, locked.owner, plan, project, settings)
+        after = observe(cluster.client)
+
+    outcome = Check.of("pulumi up", "succeeds", "fails" if failure else "succeeds", failure)
+    checks = (outcome, *compare(plan, before, after, approved))
+    ran = {
+        each.name: cluster.backend != "sandbox"
+        or runs_locally(state, each.package, settings.programs)
+        for each in plan.operators
+        if (state := after.namespace(each.namespace)).lineage(each.package)
+    }
+    return result(
+        passed=all(each.passed for each in checks),
+        code_ran=tuple(name for name in ran if ran[name]),
+        simulated=tuple(name for name in ran if not ran[name]),
+        checks=checks,
+        notes=tuple(notes),
+    )
+
+
+def _within_stack(locked: LockedStack, plan: Plan) -> tuple[Plan, list[str]]:
+    """Split off the Automatic operators that only a catalog moves: the copy has none of theirs."""
+    ours = {
+        (n.name, each.package) for n in locked.namespaces if not n.paused for each in n.operators
+    }
+    outside = [
+        each for each in plan.operators if each.hops and (each.namespace, each.package) not in ours
+    ]
+    within = tuple(each for each in plan.operators if each not in outside)
+    return msgspec.structs.replace(plan, operators=within), [
+        f"{e.namespace}/{e.name}" for e in outside
+    ]
+
+
+def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
+    """Put what the plan removes into the throwaway state: a stack removes nothing else."""
+    state = observe(project.cluster.client)
+    leaving = [
+        {"namespace": each.namespace, "spec": plain(subscription.spec), "owner": owner}
+        for each in plan.operators
+        if each.action is Action.REMOVE
+        and (subscription := state.namespace(each.namespace).subscription(each.package))
+    ]
+    if leaving:
+        program = project.folder / "__main__.py"
+        original = program.read_text()
+        project.write("leaving.json", json.dumps(leaving))
+        project.write_program(_HOLDER.format(context=project.cluster.context))
+        project.up("--skip-preview")
+        program.write_text(original)
+
+
+@contextlib.contextmanager
+def _start(locked: LockedStack, against: str) -> Iterator[tuple[LockedStack | None, Baseline]]:
+    """The stack as it was, if it comes from Git, and the state that the plan starts from."""
+    if not against.startswith("git:"):
+        yield None, Baseline.live(locked.access) if against == "cluster" else Baseline(against)
+        return
+    with stack_at(locked.stack.file, against.removeprefix("git:")) as stack:
+        former = (
+            LockedStack.open(stack, locked.access, locked.project, former=True) if stack else None
+        )
+        yield former, applied(former, against, locked.owner) if former else Baseline(against)
+
+
+def _build_start(
+    locked: LockedStack,
+    former: LockedStack | None,
+    baseline: Baseline,
+    plan: Plan,
+    project: Project,
+    settings: Settings,
+) -> list[str]:
+    if baseline.state.live:
+        locked.access.progress("copying operators and custom resources from the cluster")
+        namespaces = {each.namespace for each in plan.operators}
+        replica = Replica(locked.access.client, baseline.state, project.cluster)
+        notes = replica.build(namespaces, set(_bundled_crds(locked, plan)))
+        _hold_in_state(plan, locked.owner, project)
+        return notes
+    if former:
+        locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
+        first = plan_stack(former, Baseline("empty")).plan
+        if failure := _apply(former, locked.owner, first, project, settings)[0]:
+            raise OlmError(f"cannot build the starting state, {baseline.name}: {failure}")
+    return []
+
+
+def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
+    for operator in (each for each in plan.operators if each.action != Action.REMOVE):
+        for hop in operator.hops:
+            opened = locked.opened[locked.lock.operators[operator.name].catalog]
+            bundle = opened.catalog.packages[operator.package].bundles[hop.csv]
+            objects = opened.contents(bundle).objects
+            yield from (o["metadata"]["name"] for o in objects if o["kind"] == kinds.CRD.kind)
+
+
+def _apply(
+    locked: LockedStack, owner: str, plan: Plan, project: Project, settings: Settings
+) -> tuple[str, dict[str, list[Step]]]:
+    """Why `pulumi up` failed, if it did, and the InstallPlans that were approved meanwhile."""
+    stage = Stage(project)
+    stage.write(locked, owner, settings.timeout)
+    pins = (each.csv for each in locked.lock.operators.values())
+    stage.copy_bundles([*pins, *(hop.csv for each in plan.operators for hop in each.hops)])
+    approved: dict[str, list[Step]] = defaultdict(list)
+    # Watched throughout, because OLM keeps only the last five plans.
+    with Mirror(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as mirror:
+
+        def approved_plans() -> dict[str, dict[str, object]]:
+            plans = [
+                each for each in mirror.objects(kinds.INSTALL_PLAN) if each["spec"]["approved"]
+            ]
+            plans.sort(key=lambda each: each["spec"].get("generation", 0))
+            return {each["metadata"]["uid"]: each for each in plans}
+
+        seen = set(approved_plans())
+        running = project.start_pulumi("up", "--yes", "--skip-preview", "--json")
+        for _ in mirror.changes(math.inf):
+            ended = running.process.poll() is not None
+            for job in mirror.objects(kinds.JOB):
+                steps = olm.field(job, "spec.template.spec.initContainers") or []
+                stage.supply(each["image"] for each in steps)
+            for uid, each in approved_plans().items():
+                if uid not in seen:
+                    seen.add(uid)
+                    namespace = olm.field(each, "metadata.namespace")
+                    approved[namespace].append(olm.field(each, "spec.clusterServiceVersionNames"))
+                    locked.access.progress(f"  {namespace}: {', '.join(approved[namespace][-1])}")
+            if ended:
+                break
+    return _errors(running.wait()), approved
+
+
+def _errors(result: Result) -> str:
+    if not result.status:
+        return ""
+    events = (msgspec.json.decode(line) for line in result.stdout.splitlines() if line[:1] == "{")
+    said = (each["diagnosticEvent"] for each in events if "diagnosticEvent" in each)
+    errors = dict.fromkeys(each["message"].strip() for each in said if each["severity"] == "error")
+    errors.pop("update failed", None)
+    return "\n".join(errors) or result.stderr.strip() or f"exit status {result.status}"

@@ -1,0 +1,136 @@
+"""Rewrites a locked stack so that it needs nothing but a throwaway cluster and its registry."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from olm_components.catalog.reader import OpenCatalog
+from olm_components.catalog.render import render
+from olm_components.model.catalog import Bundle, Catalog, Package
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import digest_of, plain
+from olm_components.model.secrets import SECRET, secrets_in
+from olm_components.model.v0.api import SubscriptionConfig
+from olm_components.stack.lock import LockedCatalog, source_of, write_lock
+from olm_components.stack.schema import CatalogEntry, ClusterEntry
+from olm_components.testing.bundles import Json, pack
+from olm_components.testing.project import Project
+from olm_components.testing.registry import bundle_repository
+from olm_components.workflow.locking.locked_stack import LockedStack
+
+# What every secret is set to.
+PLACEHOLDER = "rehearsal"
+
+
+class Stage:
+    """Catalogs keep the whole graph of each package in use. Bundles are copied when asked for."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._registry = project, project.cluster.registry
+        self._uncopied: dict[str, tuple[OpenCatalog, Bundle]] = {}
+
+    def write(self, locked: LockedStack, owner: str, timeout: int | None) -> None:
+        declared, lock = locked.stack.declaration, locked.lock
+        catalogs, locked_catalogs = {}, {}
+        for name, entry in declared.catalogs.items():
+            if used := {each.package for each in lock.operators.values() if each.catalog == name}:
+                image = self._catalog(name, locked.opened[name], locked.contents[name], used)
+                # Any namespace that is not the stack's own can only be the global one.
+                own = any(each.name == entry.namespace for each in locked.namespaces)
+                catalogs[name] = CatalogEntry(
+                    image=image, priority=entry.priority, namespace=entry.namespace if own else ""
+                )
+                digest = image.partition("@")[2]
+                locked_catalogs[name] = LockedCatalog(source_of(catalogs[name]), digest)
+        operators = {
+            name: replace(
+                each,
+                config=_config_without_secrets(each.config),
+                before=self._manifests(locked, each.before),
+                after=self._manifests(locked, each.after),
+            )
+            for name, each in declared.operators.items()
+        }
+        declaration = replace(
+            declared,
+            cluster=ClusterEntry(self._project.cluster.context),
+            olm="existing",
+            catalogs=catalogs,
+            operators=operators,
+            mirrors={},
+            owner=owner,
+            timeout=timeout or declared.timeout,
+        )
+        pins = {n: replace(o, image=self._image(o.csv, o.image)) for n, o in lock.operators.items()}
+        file = self._project.write_stack(**plain(declaration))
+        staged = replace(lock, downloads={}, catalogs=locked_catalogs, operators=pins)
+        write_lock(file.with_suffix(".lock"), staged)
+
+    def copy_bundles(self, csvs: Iterable[str]) -> None:
+        names = set(csvs)
+        for image, (_, bundle) in list(self._uncopied.items()):
+            if bundle.name in names:
+                self._copy(image)
+
+    def supply(self, images: Iterable[str]) -> None:
+        """For bundles that OLM wants although they were not predicted, such as one past a pin."""
+        for image in self._uncopied.keys() & set(images):
+            # If it matters, OLM's failure to pull it will say so.
+            with contextlib.suppress(OlmError):
+                self._copy(image)
+
+    def _copy(self, image: str) -> None:
+        opened, bundle = self._uncopied.pop(image)
+        packed = pack(bundle.package, _objects(opened, bundle))
+        tag = image.removeprefix(f"{self._registry.address}/")
+        self._registry.push(tag, packed.files, packed.labels)
+
+    def _image(self, csv: str, original: str) -> str:
+        tag = f"{bundle_repository(csv)}:{digest_of(original)}"
+        return original and f"{self._registry.address}/{tag}"
+
+    def _catalog(self, name: str, opened: OpenCatalog, served: Catalog, used: set[str]) -> str:
+        files: dict[str, bytes] = {}
+        for package in sorted(used):
+            staged = self._package(opened, served.packages[package])
+            blobs = render(staged, lambda bundle: _objects(opened, bundle))
+            files[f"{len(files)}.json"] = b"\n".join(map(msgspec.json.encode, blobs))
+        return self._registry.push_catalog(f"catalogs/{name}", files)
+
+    def _package(self, opened: OpenCatalog, package: Package) -> Package:
+        bundles = {}
+        for name, bundle in package.bundles.items():
+            bundles[name] = replace(bundle, image=self._image(name, bundle.image))
+            if bundle.image:
+                self._uncopied[bundles[name].image] = opened, bundle
+        return replace(package, bundles=bundles)
+
+    def _manifests(self, locked: LockedStack, locations: tuple[str, ...]) -> tuple[str, ...]:
+        paths = tuple(f"manifests/{digest_of(location)}.json" for location in locations)
+        for location, path in zip(locations, paths, strict=True):
+            texts = (json.dumps(_without_secrets(each)) for each in locked.manifests(location))
+            self._project.write(f"stacks/{path}", "\n".join(texts))
+        return paths
+
+
+def _objects(opened: OpenCatalog, bundle: Bundle) -> list[Json]:
+    contents = opened.contents(bundle)
+    return [contents.csv, *contents.objects]
+
+
+def _config_without_secrets(config: SubscriptionConfig | None) -> SubscriptionConfig | None:
+    if not (config and secrets_in(config)):
+        return config
+    env = (replace(each, value=SECRET.sub(PLACEHOLDER, each.value)) for each in config.env)
+    return replace(config, env=tuple(env))
+
+
+def _without_secrets(manifest: Json) -> Json:
+    """The real values are in the real stack's encrypted config, and stay there."""
+    values: Mapping[str, str] | None = manifest.get("stringData")
+    if manifest["kind"] != "Secret" or not values:
+        return manifest
+    return manifest | {"stringData": {k: SECRET.sub(PLACEHOLDER, v) for k, v in values.items()}}

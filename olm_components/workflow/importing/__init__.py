@@ -1,0 +1,1 @@
+"""Makes a stack file from a cluster, or from manifests."""

@@ -1,0 +1,130 @@
+"""Reads OLM's objects from the YAML that people keep for kubectl, Argo CD or Flux."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from olm_components.model.errors import did_you_mean
+from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.v0 import api
+from olm_components.stack.convert import convert
+from olm_components.stack.tree import Node, read_trees
+
+MAX_BYTES = 16 << 20
+_GROUP = "operators.coreos.com"
+_KINDS = ("Subscription", "OperatorGroup", "CatalogSource")
+_RETIRED = ("OperatorSource", "CatalogSourceConfig")
+_OTHER_KINDS = (
+    *_RETIRED,
+    "ClusterServiceVersion",
+    "InstallPlan",
+    "OLMConfig",
+    "Operator",
+    "OperatorCondition",
+)
+
+
+@dataclass
+class Found:
+    subscriptions: list[api.Subscription] = field(default_factory=list)
+    groups: list[api.OperatorGroup] = field(default_factory=list)
+    catalogs: list[api.CatalogSource] = field(default_factory=list)
+    namespaces: dict[str, ObjectMeta] = field(default_factory=dict)
+    # By namespace and package, where a cluster has told: the CSV that runs, and its version.
+    installed: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> Found:
+    """Files, folders of them, or `-`. `namespace` is for the objects that name none."""
+    found, seen = Found(), dict[tuple[str, str, str], Node]()
+    for file in _files(paths):
+        for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
+            for node in _objects(document):
+                kind, group = _text(node, "kind"), _text(node, "apiVersion").rpartition("/")[0]
+                if group == _GROUP and kind not in (*_KINDS, *_OTHER_KINDS):
+                    hint = did_you_mean(kind, _KINDS)
+                    raise node.at("kind").error(f"OLM has no kind {kind!r}; {hint}")
+                if kind not in {"": ("Namespace",), _GROUP: _KINDS}.get(group, ()):
+                    found.notes.append(_left_out(node, kind))
+                    continue
+                meta = _metadata(node, kind, namespace)
+                first = seen.setdefault((kind, meta.namespace, meta.name), node)
+                if first is not node:
+                    raise node.error(
+                        f"{kind} {meta.name} is also at {first.file}:{first.line}. "
+                        "Build overlays first, and import the result"
+                    )
+                _add(found, node, kind, meta)
+    return found
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        inside = (each for each in path.rglob("*") if each.suffix in (".yaml", ".yml", ".json"))
+        yield from sorted(each for each in inside if each.is_file()) if path.is_dir() else [path]
+
+
+def _objects(node: Node) -> Iterator[Node]:
+    items = node.get("items") if _text(node, "kind").endswith("List") else node
+    if items and isinstance(items.value, list):
+        for each in items.value:
+            yield from _objects(each)
+    elif items:
+        yield items
+
+
+def _text(node: Node, *path: str) -> str:
+    return convert(found, str, ".".join(path)) if (found := node.get(*path)) else ""
+
+
+def _left_out(node: Node, kind: str) -> str:
+    what = f"{node.file}:{node.line}: {kind} {_text(node, 'metadata', 'name')}".rstrip()
+    if kind in _RETIRED:
+        return (
+            f"{what}: OLM has retired {kind}. A CatalogSource with a catalog image "
+            "replaces it: give the catalog an `image`."
+        )
+    if kind in _KINDS:
+        return f"{what} is left out: its apiVersion is not of operators.coreos.com."
+    if kind == "Kustomization":
+        return f"{what} is not applied. For that, pipe `kustomize build` to `-`."
+    if not kind:
+        return f"{what} this document has no kind, and is left out."
+    return f"{what} is left out. List it under an operator's `before` or `after` to keep it."
+
+
+def _metadata(node: Node, kind: str, namespace: str) -> ObjectMeta:
+    name, home = _text(node, "metadata", "name"), _text(node, "metadata", "namespace") or namespace
+    if not name:
+        raise node.error(f"this {kind} needs a metadata.name")
+    if not home and kind != "Namespace":
+        raise node.error(f"{kind} {name} names no namespace; give --namespace")
+    maps: dict[str, Any] = {
+        key: convert(given, dict[str, str], f"metadata.{key}")
+        for key in ("labels", "annotations")
+        if (given := node.get("metadata", key))
+    }
+    return ObjectMeta(name, namespace=home, **maps)
+
+
+def _spec[T](node: Node, kind: type[T], *ignored: str) -> T:
+    spec = node.get("spec") or replace(node, value={})
+    if isinstance(spec.value, dict):
+        spec = replace(spec, value={k: v for k, v in spec.value.items() if k not in ignored})
+    return convert(spec, kind, "spec")
+
+
+def _add(found: Found, node: Node, kind: str, meta: ObjectMeta) -> None:
+    if kind == "Namespace":
+        found.namespaces[meta.name] = meta
+    elif kind == "CatalogSource":
+        spec = _spec(node, api.CatalogSourceSpec, "icon")
+        found.catalogs.append(api.CatalogSource(meta, spec=spec))
+    elif kind == "OperatorGroup":
+        found.groups.append(api.OperatorGroup(meta, spec=_spec(node, api.OperatorGroupSpec)))
+    else:
+        status = api.SubscriptionStatus(installed_csv=_text(node, "status", "installedCSV"))
+        wanted = _spec(node, api.SubscriptionSpec)
+        found.subscriptions.append(api.Subscription(meta, wanted, status=status))

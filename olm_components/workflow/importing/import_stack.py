@@ -1,0 +1,83 @@
+"""Makes a stack file and its lock from what is on a cluster, or in manifests."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.ownership import owner_of
+from olm_components.model.v0.observed import ClusterState
+from olm_components.stack.load import StackFile, load_stack
+from olm_components.stack.lock import FORMAT_VERSION, Lock, as_yaml
+from olm_components.workflow.connections import Access
+from olm_components.workflow.importing.exported import Found
+from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.workflow.locking.make_lock import lock_with
+
+SCHEMA_FILE = "stack.schema.json"
+
+
+def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Found:
+    """The Subscriptions that no other stack manages, with the groups and catalogs they use."""
+    if state.olm is None:
+        raise OlmError("the cluster runs no OLM, so there is nothing to import")
+    found = Found()
+    for name, live in sorted(state.namespaces.items()):
+        ours = []
+        for each in live.subscriptions if not namespaces or name in namespaces else ():
+            if (holder := owner_of(each)) not in ("", owner):
+                found.notes.append(f"{name}/{each.name} is left out: {holder} manages it.")
+                continue
+            ours.append(each)
+            for csv in live.lineage(each.spec.package)[-1:]:
+                found.installed[name, each.spec.package] = csv.name, csv.spec.version
+        found.subscriptions += ours
+        if ours:
+            found.groups += live.groups
+            metadata = state.objects.get(f"Namespace/{name}", {}).get("metadata", {"name": name})
+            found.namespaces[name] = msgspec.convert(metadata, ObjectMeta)
+    used = {(each.spec.source_namespace, each.spec.source) for each in found.subscriptions}
+    found.catalogs = [
+        each
+        for each in state.catalogs
+        if (each.metadata.namespace, each.name) in used and owner_of(each) in ("", owner)
+    ]
+    return found
+
+
+def stack_text(file: Path, declaration: Mapping[str, Any]) -> bytes:
+    """With the line that points editors at the schema, if the project has one."""
+    hint = (file.parent.parent / SCHEMA_FILE).exists()
+    head = f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n" * hint
+    sections = (as_yaml({key: value}) for key, value in declaration.items())
+    return (head + "\n".join(sections)).encode()
+
+
+def locked_at(
+    file: Path, declaration: dict[str, Any], csvs: Mapping[str, str], access: Access
+) -> tuple[bytes, Lock]:
+    """The stack file's text and its lock, each version being that of the named CSV."""
+
+    def loaded() -> StackFile:
+        return load_stack(file, {file: stack_text(file, declaration)})
+
+    stack = loaded()
+    opened = {name: open_declared(stack, name, None, access) for name in stack.declaration.catalogs}
+    for name, entry in stack.declaration.operators.items():
+        package = opened[entry.catalog].catalog.packages.get(entry.package or name)
+        if package and (csv := csvs.get(name)):
+            if csv not in package.bundles:
+                cause = f"catalog {entry.catalog} no longer has {csv}; pin a version that it has"
+                raise stack.error(("operators", name, "version"), cause)
+            given = declaration["operators"][name]
+            given["version"] = package.bundles[csv].version
+            # With no channel, OLM takes the default one if that has the CSV, else any that does.
+            having = [
+                c.name for c in package.channels.values() if csv in (e.name for e in c.entries)
+            ]
+            if not entry.channel and having and package.default_channel not in having:
+                given["channel"] = min(having)
+    return stack_text(file, declaration), lock_with(loaded(), access, opened, Lock(FORMAT_VERSION))

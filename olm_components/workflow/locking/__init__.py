@@ -1,0 +1,1 @@
+"""Makes a stack's lock, and opens a stack with its lock checked."""

@@ -1,0 +1,21 @@
+"""A locked stack's catalogs, as they are now."""
+
+from collections.abc import Collection
+
+from olm_components.model.catalog import Bundle, BundleContents
+from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.make_lock import Opened
+
+
+def refreshed(locked: LockedStack, catalogs: Collection[str]) -> Opened:
+    """With those catalogs as they are now. Offline, the lock's are the newest there are."""
+    names = () if locked.access.offline else catalogs
+    now = {name: open_declared(locked.stack, name, None, locked.access) for name in sorted(names)}
+    return {**locked.opened, **now}
+
+
+def contents_of(locked: LockedStack, catalog: str, bundle: Bundle) -> BundleContents:
+    """Of a catalog on the cluster, a lock holds no manifests: an inline bundle is asked for."""
+    inline = locked.lock.catalogs[catalog].packages and not bundle.image
+    return refreshed(locked, [catalog] if inline else [])[catalog].contents(bundle)

@@ -1,0 +1,183 @@
+"""A stack with its lock checked and its catalogs open: all that planning takes from Git."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import msgspec
+
+from olm_components.model.catalog import Catalog
+from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import digest_of, plain
+from olm_components.model.v0.api import CatalogSourceSettings, CatalogSourceSpec
+from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredNamespace, DesiredOlm
+from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.phases import SourceType
+from olm_components.oci.reference import mirrored, pinned
+from olm_components.planner.v0 import release
+from olm_components.planner.v0.locked_catalog import trim
+from olm_components.planner.v0.objects import without_secret_values
+from olm_components.planner.v0.olm_changes import global_namespace
+from olm_components.stack.load import StackFile, project_name
+from olm_components.stack.lock import Lock
+from olm_components.stack.schema import OlmEntry
+from olm_components.stack.secrets import secret_revisions
+from olm_components.stack.to_desired import desired_namespaces
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.catalogs import config_map_of
+from olm_components.workflow.locking.make_lock import Opened, make_lock
+from olm_components.workflow.locking.manifests import (
+    Manifest,
+    locations,
+    read_location,
+    release_files,
+)
+from olm_components.workflow.locking.opm_server import Served
+from olm_components.workflow.locking.staleness import open_locked
+
+
+@dataclass(frozen=True)
+class LockedStack:
+    stack: StackFile
+    lock: Lock
+    opened: Opened
+    access: Access
+    project: str
+
+    @classmethod
+    def open(
+        cls, stack: StackFile, access: Access, project: str | None = None, former: bool = False
+    ) -> LockedStack:
+        lock, opened = open_locked(stack, access, former=former)
+        return cls(stack, lock, opened, access, project_name() if project is None else project)
+
+    @classmethod
+    def relock(
+        cls,
+        stack: StackFile,
+        access: Access,
+        previous: Lock | None,
+        refresh: Collection[str] = (),
+        unpin: Collection[str] = (),
+        update: bool = False,
+    ) -> LockedStack:
+        """With a new lock, not yet written. All that a plan would refuse as input is refused."""
+        if update and previous:
+            refresh, unpin = previous.catalogs, {*previous.operators, *stack.declaration.operators}
+            # A release never changes, so its checksums are not up for renewal.
+            olm = {url for where, url in locations(stack) if where == ("olm",)}
+            kept = {url: digest for url, digest in previous.downloads.items() if url in olm}
+            previous = msgspec.structs.replace(previous, downloads=kept)
+        lock, opened = make_lock(stack, access, previous, refresh, unpin)
+        locked = cls(stack, lock, opened, access, project_name())
+        locked.desired(ClusterState())
+        locked.fingerprint()
+        return locked
+
+    @property
+    def owner(self) -> str:
+        return self.stack.declaration.owner or f"{self.project}/{self.stack.name}"
+
+    def mirrored(self, image: str) -> str:
+        return mirrored(image, self.stack.declaration.mirrors)
+
+    def manifests(self, location: str) -> list[Manifest]:
+        folder = self.stack.file.parent
+        return read_location(location, folder, self.access.reader, self.lock.downloads)
+
+    def fingerprint(self) -> str:
+        """Reads every `before` and `after` manifest, so a bad one stops the plan.
+
+        A Secret's values are left out: a digest of a weak password gives it away.
+        """
+        manifests = [
+            without_secret_values(each)
+            for where, location in locations(self.stack)
+            if where != ("olm",)
+            for each in self.manifests(location)
+        ]
+        return digest_of([self.stack.declaration, self.lock, manifests])
+
+    def release_manifests(self, crds: bool = True) -> list[Manifest]:
+        """OLM's release as it is applied. Empty for `olm: existing`."""
+        if not isinstance(entry := self.stack.declaration.olm, OlmEntry):
+            return []
+        files = release_files(entry)[0 if crds else 1 :]
+        found = [each for file in files for each in self.manifests(file)]
+        return release.prepared(found, self.mirrored)
+
+    @cached_property
+    def olm(self) -> DesiredOlm | None:
+        if not isinstance(entry := self.stack.declaration.olm, OlmEntry):
+            return None
+        try:
+            return release.describe(self.release_manifests(crds=False), entry.version)
+        except OlmError as error:
+            raise self.stack.error(("olm",), str(error)) from None
+
+    @cached_property
+    def namespaces(self) -> tuple[DesiredNamespace, ...]:
+        return desired_namespaces(self.stack, self.lock, self.secret_revisions)
+
+    def secret_revisions(self, names: Collection[str]) -> dict[str, str]:
+        return {name: self._secret_revisions.get(name, "") for name in names}
+
+    @cached_property
+    def _secret_revisions(self) -> dict[str, str]:
+        return secret_revisions(self.stack.file)
+
+    @cached_property
+    def contents(self) -> dict[str, Catalog]:
+        """Each catalog as the cluster is to serve it."""
+        operators = [each for namespace in self.namespaces for each in namespace.operators]
+        return {
+            name: trim(opened.catalog, (each for each in operators if each.catalog == name))
+            if self.stack.declaration.catalogs[name].locked
+            else opened.catalog
+            for name, opened in self.opened.items()
+        }
+
+    @cached_property
+    def served(self) -> dict[str, Served]:
+        return {
+            name: Served.of(name, self.contents[name], self.opened[name])
+            for name, entry in self.stack.declaration.catalogs.items()
+            if entry.locked
+        }
+
+    def desired(self, state: ClusterState) -> Desired:
+        """Only the namespace of an existing OLM's global catalogs is taken from `state`."""
+        declaration = self.stack.declaration
+        catalog = partial(self._catalog, default=global_namespace(self.olm, state))
+        return Desired(
+            self.stack.name,
+            self.owner,
+            olm=self.olm,
+            catalogs={name: catalog(name) for name in declaration.catalogs},
+            namespaces=self.namespaces,
+            block=declaration.block,
+            pull_bundles=declaration.pull_bundles,
+        )
+
+    def _catalog(self, name: str, default: str) -> DesiredCatalog:
+        entry = self.stack.declaration.catalogs[name]
+        namespace = entry.namespace or default
+        if entry.locked:
+            source = {"address": self.served[name].address(namespace)}
+            # The original stays as it is, and may have the same name.
+            name += "-locked" if entry.existing else ""
+        elif entry.existing:
+            return DesiredCatalog(entry.existing.name, entry.existing.namespace)
+        elif entry.image:
+            source = {"image": self.mirrored(pinned(entry.image, self.lock.catalogs[name].digest))}
+        elif entry.address:
+            source = {"address": entry.address}
+        else:
+            source = {"configMap": config_map_of(self.stack, name)["metadata"]["name"]}
+        return DesiredCatalog(name, namespace, spec=catalog_spec(entry, source))
+
+
+def catalog_spec(settings: CatalogSourceSettings, source: dict[str, str]) -> CatalogSourceSpec:
+    kind = SourceType.CONFIG_MAP if "configMap" in source else SourceType.GRPC
+    given = plain(msgspec.convert(plain(settings), CatalogSourceSettings))
+    return msgspec.convert(given | source | {"sourceType": kind}, CatalogSourceSpec)

@@ -1,0 +1,222 @@
+"""Locks a stack again, also from a lock that a merge left in conflict or that was emptied."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from olm_components.files.conflicts import sides
+from olm_components.model.catalog import Package
+from olm_components.model.errors import Errors, InputError
+from olm_components.model.versions import Version
+from olm_components.planner.v0.pins import fits
+from olm_components.stack.load import StackFile
+from olm_components.stack.lock import (
+    FORMAT_VERSION,
+    ConflictedLockError,
+    EmptyLockError,
+    Lock,
+    LockedCatalog,
+    LockedOperator,
+    parse_lock,
+    read_lock,
+)
+from olm_components.workflow.connections import Access
+from olm_components.workflow.git import GitError, versions_of
+from olm_components.workflow.locking.catalogs import misfit, open_declared
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.make_lock import earlier_pin
+
+
+@dataclass(frozen=True)
+class Relocked:
+    lock: Lock
+    # What changes are told against. Of a conflict it is our side.
+    previous: Lock | None
+    # What was wrong with the file, and each choice made in mending it. Empty for a sound file.
+    notes: tuple[str, ...] = ()
+
+
+def relock(stack: StackFile, access: Access, update: bool = False) -> Relocked:
+    """Makes the stack's new lock. Nothing is written."""
+    notes: tuple[str, ...] = ()
+    try:
+        previous = read_lock(stack.lock_file)
+    except ConflictedLockError as conflict:
+        return _from_conflict(stack, access, conflict, update)
+    except EmptyLockError:
+        previous, note = _last_committed(stack)
+        notes = (f"{stack.lock_file} is empty. {note}",)
+    locked = LockedStack.relock(stack, access, previous, update=update)
+    return Relocked(locked.lock, previous, notes)
+
+
+def _last_committed(stack: StackFile) -> tuple[Lock | None, str]:
+    """Starting from nothing would move every range to its head."""
+    with suppress(GitError):
+        for commit, data in versions_of(stack.lock_file):
+            with suppress(InputError):
+                return parse_lock(stack.lock_file, data), f"Its pins are those of commit {commit}."
+    return None, "Git has no earlier one, so every tag and range is looked up anew. Review them."
+
+
+def _from_conflict(
+    stack: StackFile, access: Access, conflict: ConflictedLockError, update: bool
+) -> Relocked:
+    both = _both_sides(stack, conflict)
+    pins = _declared_pins(stack, both)
+    operators = {name: each[0] for name, each in pins.items()}
+    # Both pins of a dependency are offered, lower first, or a misfit would send it to the head.
+    dependencies = [each for side in both for each in side.operators.values() if not each.asked]
+    operators |= {f"@{i}": each for i, each in enumerate(sorted(dependencies, key=_version))}
+    catalogs = {
+        name: catalog
+        for name in stack.declaration.catalogs
+        if (catalog := _catalog(stack, access, name, both, list(operators.values())))
+    }
+    ours, theirs = (side.downloads for side in both)
+    downloads = {url: each for url, each in (ours | theirs).items() if ours.get(url, each) == each}
+    merged = Lock(FORMAT_VERSION, downloads=downloads, catalogs=catalogs, operators=operators)
+    lock = LockedStack.relock(stack, access, merged, update=update).lock
+    if not update:
+        _check_nothing_new(stack, lock, pins, both)
+    first = f"{stack.lock_file}:{conflict.line}: mending a Git merge conflict"
+    return Relocked(lock, both[0], (first, *_choices(stack, lock, both)))
+
+
+def _both_sides(stack: StackFile, conflict: ConflictedLockError) -> list[Lock]:
+    found = []
+    try:
+        for data in sides(stack.lock_file, conflict.data):
+            try:
+                found.append(parse_lock(stack.lock_file, data))
+            except EmptyLockError:
+                found.append(Lock(FORMAT_VERSION))
+    except InputError as error:
+        again = f"git checkout --merge {stack.lock_file}"
+        cause = f"the merge conflict cannot be mended: {error.cause}. `{again}` restores it"
+        raise InputError(error.file, error.line, cause) from None
+    for pin in (each for side in found for each in side.operators.values()):
+        try:
+            _version(pin)
+        except ValueError as error:
+            raise InputError(stack.lock_file, None, f"{pin.package}: {error}") from None
+    return found
+
+
+def _version(pin: LockedOperator) -> Version:
+    return Version.tolerant(pin.version)
+
+
+def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[LockedOperator]]:
+    """Returns each entry's pins from the two sides, the one to keep first.
+
+    That is the lower of those that the entry allows. If the higher one is deployed, a plan refuses
+    to go back; nothing would refuse the opposite mistake.
+    """
+    errors, found = Errors(), {}
+    for name, entry in stack.declaration.operators.items():
+        held = [pin for side in both if (pin := earlier_pin(name, entry, side))]
+        allowed = [
+            each
+            for each in held
+            if fits(each.version, entry.version) and entry.channel in ("", each.channel)
+        ]
+        if not (pins := sorted(allowed or held, key=_version)):
+            continue
+        found[name] = pins
+        for field in ("channel", "namespace"):
+            values = sorted({getattr(each, field) for each in pins})
+            if len(values) > 1 and not getattr(entry, field):
+                cause = (
+                    f"the two sides of the merge conflict in {stack.lock_file} give it {field} "
+                    f"{' and '.join(values)}. Say which here, then lock again"
+                )
+                errors.found.append(stack.error(("operators", name), cause))
+    errors.check()
+    return found
+
+
+def _catalog(
+    stack: StackFile, access: Access, name: str, both: Sequence[Lock], pins: list[LockedOperator]
+) -> LockedCatalog | None:
+    """Of two locked states of a catalog, takes the older one that holds the pins."""
+    entry = stack.declaration.catalogs[name]
+    held = [side.catalogs[name] for side in both if name in side.catalogs]
+    held = [each for each in held if not misfit(entry, each)]
+    if len(held) < 2 or held[0] == held[1] or entry.path or entry.config_map:
+        return next(iter(held), None)
+    used = [each for each in pins if each.catalog == name]
+    if entry.image:
+
+        def rank(locked: LockedCatalog) -> tuple[int, int, list[Version]]:
+            packages = open_declared(stack, name, locked, access).catalog.packages
+            return _rank([(each, packages.get(each.package)) for each in used])
+
+        return min(held, key=rank)
+    packages = {
+        package: min(
+            (each.packages[package] for each in held if package in each.packages),
+            key=lambda each: _rank([(pin, each) for pin in used if pin.package == each.name]),
+        )
+        for package in held[0].packages | held[1].packages
+    }
+    return replace(held[0], packages=packages)
+
+
+def _rank(pins: list[tuple[LockedOperator, Package | None]]) -> tuple[int, int, list[Version]]:
+    """Counts the entries' and the dependencies' pins that are missing, and lists the heads.
+
+    Lower heads are better, because an Automatic operator goes on to the head.
+    """
+    missing, heads = [], []
+    for pin, package in pins:
+        channel = package.channels.get(pin.channel) if package else None
+        offered = [package.bundles[e.name] for e in channel.entries] if package and channel else []
+        if any(each.name == pin.csv for each in offered):
+            heads.append(max(Version.tolerant(each.version) for each in offered))
+        else:
+            missing.append(pin)
+    return sum(each.asked is not None for each in missing), len(missing), heads
+
+
+def _check_nothing_new(
+    stack: StackFile, lock: Lock, pins: dict[str, list[LockedOperator]], both: Sequence[Lock]
+) -> None:
+    """Refuses a version or a download that neither side had, unless the stack file asks for it."""
+    errors = Errors()
+    for name, (kept, *_) in pins.items():
+        entry, got = stack.declaration.operators[name], lock.operators[name]
+        allowed = fits(kept.version, entry.version) and entry.channel in ("", kept.channel)
+        if allowed and got.version not in (each.version for each in pins[name]):
+            cause = (
+                f"mending the merge conflict would move it from {kept.version} to {got.version}, "
+                "which neither side has. Give it an exact version, then lock again"
+            )
+            errors.found.append(stack.error(("operators", name), cause))
+    for url, checksum in lock.downloads.items():
+        known = [side.downloads[url] for side in both if url in side.downloads]
+        if known and checksum not in known:
+            cause = f"{url} serves what neither side of the conflict has. --update accepts that"
+            errors.found.append(InputError(stack.lock_file, None, cause))
+    errors.check()
+
+
+def _choices(stack: StackFile, lock: Lock, both: Sequence[Lock]) -> list[str]:
+    """Returns a line for each thing on which the sides differ, so that no choice is silent."""
+
+    def values(each: Lock) -> dict[str, str]:
+        images = (name for name, entry in stack.declaration.catalogs.items() if entry.image)
+        return {
+            **{f"catalog {n}": each.catalogs[n].digest[:19] for n in images if n in each.catalogs},
+            **{f"URL {url}": checksum[:12] for url, checksum in each.downloads.items()},
+            **{name: pin.version for name, pin in each.operators.items()},
+        }
+
+    ours, theirs = map(values, both)
+    return [
+        f"{name}: one side has {ours[name]} and the other {theirs[name]}; locked at {value}"
+        for name, value in values(lock).items()
+        if name in ours and name in theirs and ours[name] != theirs[name]
+    ]

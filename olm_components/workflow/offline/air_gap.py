@@ -1,0 +1,27 @@
+"""Reads all that a stack may need offline, so that the cache holds it."""
+
+from collections.abc import Iterator
+
+from olm_components.model.errors import OlmError
+from olm_components.planner.v0.steps import is_lower
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.manifests import locations
+
+
+def read_everything(locked: LockedStack) -> Iterator[str]:
+    """A cluster may be at any earlier version. Yields a line for each that cannot be read."""
+    for _, location in locations(locked.stack):
+        locked.manifests(location)
+    for operator in (each for namespace in locked.namespaces for each in namespace.operators):
+        opened = locked.opened[operator.catalog]
+        package = opened.catalog.packages[operator.package]
+        for entry in package.channels[operator.channel].entries:
+            bundle = package.bundles[entry.name]
+            beyond = not operator.automatic and is_lower(operator.version, bundle.version)
+            if bundle.image and not beyond:
+                try:
+                    opened.contents(bundle)
+                except OlmError as error:
+                    if bundle.name == operator.csv:
+                        raise
+                    yield f"{bundle.name} is left out: {error}"

@@ -1,0 +1,78 @@
+"""Every image that a plan needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from olm_components.model.plan import Plan
+from olm_components.oci.reference import REFERENCE, pinned
+from olm_components.planner.v0 import release
+from olm_components.workflow.locking.current import contents_of
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.manifests import Manifest, locations
+from olm_components.workflow.locking.opm_server import OPM_IMAGE
+
+
+class Image(Struct, frozen=True, rename="camel"):
+    image: str
+    # Where the stack's `mirrors` put it; the same if none applies.
+    mirror: str
+    needed_by: list[str]
+
+
+def images(locked: LockedStack, plan: Plan) -> list[Image]:
+    """Those of what already runs are included, since a node may have to pull them again."""
+    users: dict[str, set[str]] = {}
+    for image, user in (*_platform(locked), *_operators(locked, plan)):
+        users.setdefault(image, set()).add(user)
+    return [Image(each, locked.mirrored(each), sorted(users[each])) for each in sorted(users)]
+
+
+def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
+    for where, location in locations(locked.stack):
+        if where != ("olm",):
+            user = f"{where[1]} ({where[2]})"
+            yield from ((each, user) for each in _containers(locked.manifests(location)))
+        else:
+            yield from ((each, "OLM") for each in _pulled(locked.manifests(location)))
+    for name, entry in locked.stack.declaration.catalogs.items():
+        if entry.image:
+            yield pinned(entry.image, locked.lock.catalogs[name].digest), f"catalog {name}"
+        if entry.locked:
+            yield OPM_IMAGE, f"catalog {name}"
+
+
+def _pulled(manifests: list[Manifest]) -> list[str]:
+    """What OLM's release pulls is whatever a mirror would be asked for."""
+    seen: dict[str, str] = {}
+    release.prepared(manifests, lambda image: seen.setdefault(image, image))
+    return [each for each in seen if REFERENCE.fullmatch(each)]
+
+
+def _operators(locked: LockedStack, plan: Plan) -> Iterator[tuple[str, str]]:
+    hops = {(each.namespace, each.package): each.hops for each in plan.operators}
+    for name, pin in locked.lock.operators.items():
+        opened = locked.opened[pin.catalog]
+        bundles = opened.catalog.packages[pin.package].bundles
+        for csv in {pin.csv, *(hop.csv for hop in hops.get((pin.namespace, pin.package), ()))}:
+            if csv not in bundles:
+                cause = f"{csv} is newer than the lock. Run `olmctl lock --update`"
+                raise locked.stack.error(("operators", name), cause)
+            bundle = bundles[csv]
+            read = filter(None, (opened.summary(bundle), contents_of(locked, pin.catalog, bundle)))
+            related = (image for each in read for image in each.related_images)
+            yield from ((i, f"{name} {bundle.version}") for i in (bundle.image, *related) if i)
+
+
+def _containers(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _containers(each)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            if key in ("containers", "initContainers") and isinstance(each, list):
+                named = (c.get("image") for c in each if isinstance(c, dict))
+                yield from (image for image in named if isinstance(image, str))
+            else:
+                yield from _containers(each)

@@ -1,0 +1,362 @@
+"""The one way to a Plan, for `olmctl plan`, `pulumi preview` and `pulumi up` alike."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from olm_components.catalog.reader import OpenCatalog
+from olm_components.model.catalog import Bundle, BundleContents, Catalog
+from olm_components.model.codes import finding
+from olm_components.model.errors import OlmError
+from olm_components.model.ownership import Removal, removal_of
+from olm_components.model.plan import Finding, Plan, Severity
+from olm_components.model.v0.desired import Desired, DesiredObject
+from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.work import Repair, Uninstall, Work
+from olm_components.model.wording import count, listed
+from olm_components.planner.v0.csv_drift import csv_drift, was_edited
+from olm_components.planner.v0.namespace import Transition
+from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
+from olm_components.planner.v0.predict import Draft, draft, finish, visible_from
+from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
+from olm_components.planner.v0.resolution import Source
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
+from olm_components.workflow.planning.object_checks import ObjectReview, ObjectReviewer
+from olm_components.workflow.planning.read_paths import Route, bundle_contents, review
+
+Key = tuple[str, str]
+_REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a plan starts from."""
+
+    # cluster, empty or git:REF.
+    name: str
+    state: ClusterState = field(default_factory=ClusterState)
+    # For an assumed state: where the installed bundles came from, by namespace and package.
+    catalogs: Mapping[Key, OpenCatalog] = field(default_factory=dict)
+    objects: Sequence[DesiredObject] = ()
+
+    @classmethod
+    def live(cls, access: Access) -> Baseline:
+        from olm_components.cluster.v0.observe import observe
+
+        return cls("cluster", observe(access.client))
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """The versions that the cluster itself is to reach."""
+
+    kubernetes: str | None = None
+    openshift: str | None = None
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    work: Work
+    desired: Desired
+    objects: Sequence[DesiredObject]
+    review: ObjectReview
+    # Of CSVs that were edited by hand.
+    repairs: Sequence[Repair]
+    # Every operator that goes, whether before the rollouts or after them.
+    removals: Sequence[Uninstall]
+
+
+def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None = None) -> Planned:
+    state, declaration = baseline.state, locked.stack.declaration
+    if state.live and declaration.cluster.uid not in ("", state.uid):
+        raise locked.stack.error(
+            ("cluster", "uid"),
+            f"context {declaration.cluster.context} leads to another cluster, whose kube-system "
+            f"has UID {state.uid}",
+        )
+    desired = locked.desired(state)
+    objects = desired_objects(locked, desired, state)
+    desired = with_objects(desired, objects)
+    opened, contents = dict(locked.opened), dict(locked.contents)
+    live = {key_of(each) for each in state.catalogs if state.live and not each.broken}
+    for name, key in source_keys(desired).items():
+        entry, snapshot = declaration.catalogs[name], locked.lock.catalogs[name].packages
+        same = not entry.address or any(c.spec.address == entry.address for c in state.catalogs)
+        if snapshot and not entry.locked and key in live and same:
+            # OLM resolves against what is served now, whatever the lock says.
+            opened[name] = locked.access.served_catalog(key.name, key.namespace)
+            contents[name] = opened[name].catalog
+    planned = evaluate(
+        desired, baseline, opened, contents, locked.access, upgrade, objects, locked.contents
+    )
+    plan = replace(planned.plan, cluster_uid=state.uid, inputs=locked.fingerprint())
+    return dataclasses.replace(planned, plan=plan)
+
+
+def evaluate(
+    desired: Desired,
+    baseline: Baseline,
+    opened: Mapping[str, OpenCatalog],
+    contents: Mapping[str, Catalog],
+    access: Access,
+    upgrade: Upgrade | None = None,
+    objects: Sequence[DesiredObject] | None = None,
+    as_locked: Mapping[str, Catalog] = {},
+) -> Planned:
+    """`contents` is what the cluster will serve of each `opened` catalog.
+
+    `as_locked` is what the lock says of them, and so what was reviewed.
+    """
+    state, upgrade = baseline.state, upgrade or Upgrade()
+    drafted = draft(desired, state, _sources(desired, state, contents))
+    others, unread_catalogs = _other_catalogs(desired, state, drafted, contents, access)
+    if others:
+        drafted = draft(desired, state, [*_sources(desired, state, contents), *others])
+    general: list[Finding] = []
+    if moved := {n: each for n, each in as_locked.items() if any(_moves(each, contents[n]))}:
+        reviewed = draft(desired, state, [*_sources(desired, state, as_locked), *others])
+        general += _moved(moved, contents, reviewed, drafted)
+
+    unread_csvs: set[str] = set()
+    routes = [
+        route
+        for each in drafted.transitions
+        if (route := _route(each, baseline, opened, desired.pull_bundles, unread_csvs))
+    ]
+    gone = [
+        (each.namespace, csv) for each in drafted.work.preparation.uninstall for csv in each.csvs
+    ]
+    client = access.client if state.live else None
+    unread = (
+        (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
+    )
+    found = review(routes, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
+    compared = ObjectReview()
+    if objects is not None:
+        reviewer = ObjectReviewer(desired, state, baseline.objects, routes, client, unread)
+        compared = reviewer.review(objects)
+    general += compared.findings.get("", ())
+
+    more: dict[Key, list[Finding]] = {}
+    repairs: list[Repair] = []
+    for route in routes:
+        own = more[route.namespace, route.package.name] = list(found[route.operator])
+        own += compared.findings.get(route.operator, ())
+        if route.hops:
+            own += (*unread_catalogs, *_tolerated(opened, route.package.name))
+        for each in _hand_edits(route, state, unread):
+            (repairs if isinstance(each, Repair) else own).append(each)  # type: ignore[arg-type]
+    for removal in drafted.removals:
+        more[removal.namespace, removal.package] = list(_removal(removal, drafted, state, access))
+    if unread_csvs and not desired.pull_bundles:
+        message = (
+            f"{count(len(unread_csvs), 'bundle')} went unread, as the stack says `pullBundles: "
+            "false`. The blocking checks of each hop run on the cluster before it is approved."
+        )
+        general.append(
+            finding("checks-skipped", message, sorted(unread_csvs), severity=Severity.WARNING)
+        )
+
+    plan = finish(drafted, desired, baseline.name, general, more)
+    goals = {
+        name: replace(
+            goal, unread=tuple(m.csv for step in goal.steps for m in step if m.csv in unread_csvs)
+        )
+        for name, goal in drafted.work.goals.items()
+    }
+    return Planned(
+        plan,
+        replace(drafted.work, goals=goals),
+        desired,
+        objects or (),
+        compared,
+        repairs,
+        drafted.removals,
+    )
+
+
+def _sources(
+    desired: Desired, state: ClusterState, contents: Mapping[str, Catalog]
+) -> list[Source]:
+    priorities = {key_of(each): each.spec.priority for each in state.catalogs}
+    return [
+        Source(key, contents[name], spec.priority if spec else priorities.get(key, 0))
+        for name, key in source_keys(desired).items()
+        for spec in [desired.catalogs[name].spec]
+    ]
+
+
+def _tolerated(opened: Mapping[str, OpenCatalog], package: str) -> Iterator[Finding]:
+    for problem in (each for catalog in opened.values() for each in catalog.catalog.tolerated):
+        if problem.package == package:
+            message = f"{problem.where}: {problem.message}"
+            yield finding("catalog-unread", message, severity=Severity.WARNING)
+
+
+def _hand_edits(
+    route: Route, state: ClusterState, unread: Severity | None
+) -> Iterator[Finding | Repair]:
+    live = route.start_csv
+    csv = state.namespace(route.namespace).csv(live["metadata"]["name"]) if live else None
+    if not (live and csv and was_edited(csv)) or route.reinstall:
+        return
+    if route.start is None:
+        message = (
+            f"{csv.name} was edited on the cluster, and no catalog has it to put it back from."
+        )
+        yield finding("checks-skipped", message, severity=Severity.WARNING)
+        return
+    try:
+        yield from csv_drift(csv, live, route.contents(route.start)) or ()
+    except OlmError as error:
+        message = f"{csv.name} was edited on the cluster, and its bundle could not be read."
+        yield finding("checks-skipped", message, [str(error)], severity=unread or Severity.WARNING)
+
+
+def _moves(locked: Catalog, live: Catalog) -> Iterator[str]:
+    """Yield a line for each locked channel whose entries the live catalog gives otherwise."""
+    for package in locked.packages.values() if locked is not live else ():
+        now = live.packages.get(package.name)
+        for channel in package.channels.values():
+            there = now.channels.get(channel.name) if now else None
+            old = {(each, package.bundles[each.name].image) for each in channel.entries}
+            new = (
+                {(e, now.bundles[e.name].image) for e in there.entries} if now and there else set()
+            )
+            if names := sorted({entry.name for entry, _ in old ^ new}):
+                yield f"{package.name}, channel {channel.name}: {', '.join(names)}"
+
+
+def _moved(
+    moved: Mapping[str, Catalog], contents: Mapping[str, Catalog], reviewed: Draft, now: Draft
+) -> Iterator[Finding]:
+    """A catalog that has moved blocks only if a pinned operator would take other hops for it."""
+    differing = [
+        name
+        for name, goal in now.work.goals.items()
+        if goal.steps and goal.steps != reviewed.work.goals[name].steps
+        if not any(each.automatic for each in goal.targets)
+    ]
+    for name, locked in moved.items():
+        message, severity = f"Catalog {name} has moved away from the lock", Severity.WARNING
+        if differing:
+            severity = Severity.ERROR
+            message += (
+                f", and the hops in {listed(differing)} are no longer those that the lock gives. "
+                "Run `olmctl lock --update`, and review the new plan."
+            )
+        else:
+            message += ". This plan uses what it serves now."
+        yield finding("catalog-moved", message, _moves(locked, contents[name]), severity=severity)
+
+
+def _other_catalogs(
+    desired: Desired,
+    state: ClusterState,
+    drafted: Draft,
+    contents: Mapping[str, Catalog],
+    access: Access,
+) -> tuple[list[Source], list[Finding]]:
+    """Undeclared catalogs matter only to a requirement, or to a neighbour that uses one."""
+    known = {*source_keys(desired).values(), *map(key_of, leaving_catalogs(desired, state))}
+    busy = {each.plan.namespace for each in drafted.transitions if each.moving}
+    seen: set[str] = set()
+    for namespace in (each for each in desired.namespaces if state.live and each.name in busy):
+        packages = (
+            contents[each.catalog].packages.get(each.package) for each in namespace.operators
+        )
+        bundles = (bundle for each in packages if each for bundle in each.bundles.values())
+        ours = {each.package for each in namespace.operators}
+        if any(p.type in _REQUIREMENTS for bundle in bundles for p in bundle.properties) or any(
+            each.spec.package not in ours for each in state.namespace(namespace.name).subscriptions
+        ):
+            seen |= visible_from(namespace, desired, state)
+    sources, unread = [], []
+    for each in state.catalogs:
+        if (key := key_of(each)) not in known and key.namespace in seen and not each.broken:
+            try:
+                catalog = access.served_catalog(key.name, key.namespace).catalog
+                sources.append(Source(key, catalog, each.spec.priority))
+            except OlmError as error:
+                message = f"OLM may take dependencies from {key.namespace}/{key.name}, but {error}"
+                unread.append(finding("catalog-unread", message))
+    return sources, unread
+
+
+def _route(
+    each: Transition,
+    baseline: Baseline,
+    opened: Mapping[str, OpenCatalog],
+    pull: bool,
+    unread: set[str],
+) -> Route | None:
+    """`unread` gains the name of each bundle that is asked for and cannot be read."""
+    if each.operator is None:
+        return None
+    plan, catalog = each.plan, opened[each.operator.catalog]
+    if not (package := catalog.catalog.packages.get(plan.package)):
+        return None
+    former = baseline.catalogs.get((plan.namespace, plan.package), catalog)
+    start = former.catalog.packages[plan.package].bundles.get(each.start_csv)
+
+    def contents(bundle: Bundle) -> BundleContents:
+        try:
+            return bundle_contents(former if bundle is start else catalog, bundle, pull)
+        except OlmError:
+            unread.add(bundle.name)
+            raise
+
+    def summary(bundle: Bundle) -> BundleContents | None:
+        return (former if bundle is start else catalog).summary(bundle)
+
+    state = baseline.state
+    live_csv = state.namespace(plan.namespace).manifests.get(each.start_csv) if state.live else None
+    return Route(
+        plan.name,
+        plan.namespace,
+        package,
+        plan.channel,
+        each.targets,
+        start,
+        live_csv,
+        each.bundles,
+        contents,
+        summary,
+        each.reinstall,
+    )
+
+
+def _removal(
+    operator: Uninstall, drafted: Draft, state: ClusterState, access: Access
+) -> Iterator[Finding]:
+    live, name = state.namespace(operator.namespace), operator.namespace
+    subscription = live.subscription(operator.package)
+    policy = removal_of(subscription) if subscription and not operator.returning else Removal()
+    crds = owned_crds(live.lineage(operator.package))
+    # Those that go before it no longer use anything.
+    earlier = drafted.removals[: drafted.removals.index(operator) + 1]
+    gone = {(each.namespace, csv) for each in earlier for csv in each.csvs}
+    staying = [
+        (namespace, csv)
+        for namespace, each in state.namespaces.items()
+        for csv in each.csvs
+        if (namespace, csv.name) not in gone
+    ]
+    counts, objects = dict.fromkeys(crds), None
+    if state.live:
+        from olm_components.cluster.v0.removal import count_custom_resources, count_objects
+
+        counts = {crd: count_custom_resources(access.client, crd) for crd in crds}
+        objects = count_objects(access.client, name) if policy.delete_namespace else None
+    shared = crds_in_use(csv for _, csv in staying)
+    occupied = operator.namespace_needed or any(namespace == name for namespace, _ in staying)
+    uncounted = state.live and (
+        (policy.delete_custom_resources and None in counts.values())
+        or (policy.delete_namespace and not occupied and objects is None)
+    )
+    return describe_removal(policy, name, counts, shared, objects, occupied, uncounted)

@@ -1,0 +1,1 @@
+"""Moves a stack's pins, and finds those that could move."""

@@ -1,0 +1,113 @@
+"""Moves a stack's pins: the edit to its file, the new lock, and the plan from the old pins."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from olm_components.files.cache import write_together
+from olm_components.model.errors import InputError, LineError, did_you_mean
+from olm_components.model.plan import Plan
+from olm_components.planner.v0.bump_candidates import obstacle
+from olm_components.planner.v0.pins import exact_version
+from olm_components.stack.edit import Keys, edited
+from olm_components.stack.load import StackFile, load_stack, project_name, stack_files
+from olm_components.stack.lock import Lock, LockedOperator, lock_content
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.locking.make_lock import Opened, lock_with
+from olm_components.workflow.locking.staleness import open_locked
+from olm_components.workflow.planning.baselines import applied
+from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
+
+# New pins, by their name in the lock.
+Moves = Mapping[str, LockedOperator]
+
+
+@dataclass(frozen=True)
+class Change:
+    previous: Lock
+    locked: LockedStack
+    plan: Plan
+    # Only those whose content is new; the stack file before its lock.
+    files: Mapping[Path, bytes]
+
+    def write(self) -> None:
+        """Each file is replaced whole. A kill between the two leaves a lock that reads as stale."""
+        write_together(self.files)
+
+
+def starting_point(stack: StackFile, access: Access) -> tuple[LockedStack, Baseline]:
+    """The stack as locked, and a cluster that runs it. A catalog folder may have grown since."""
+    lock, opened = open_locked(stack, access, files_may_change=True)
+    locked = LockedStack(stack, lock, opened, access, project_name())
+    return locked, applied(locked, "its previous pins", locked.owner)
+
+
+def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in locked.lock.operators:
+            hint = did_you_mean(name, locked.lock.operators)
+            raise LineError(f"stack {locked.stack.name} has no operator {name!r}; {hint}")
+
+
+def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
+    """What the file must say. A default or a range is left alone, and moves in the lock."""
+    values: dict[Keys, str] = {}
+    for name, pin in moves.items():
+        if entry := stack.declaration.operators.get(name):
+            if entry.channel not in ("", pin.channel):
+                values["operators", name, "channel"] = pin.channel
+            exact, wanted = exact_version(entry.version), pin.version
+            if exact and str(exact) not in (wanted, wanted.partition("+")[0]):
+                values["operators", name, "version"] = "v" * entry.version.startswith("v") + wanted
+    return values
+
+
+def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
+    """As `edited` would leave it, without the text."""
+    operators = dict(stack.declaration.operators)
+    for (_, name, field), value in values.items():
+        operators[name] = replace(operators[name], **{field: value})
+    return dataclasses.replace(stack, declaration=replace(stack.declaration, operators=operators))
+
+
+def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> Change:
+    """Nothing is written. A pin that OLM would not get to is an error."""
+    file, values = old.stack.file, values_for(old.stack, moves)
+    unsaved = {file: edited(file, values)} if values else {}
+    _check_not_extended(old.stack, unsaved)
+    stack = load_stack(file, unsaved)
+    wished = replace(old.lock, operators=old.lock.operators | dict(moves))
+    lock = lock_with(stack, old.access, opened, wished)
+    pinned = {(each.namespace, each.package): each for each in lock.operators.values()}
+    for name, pin in wished.operators.items():
+        # A range takes another version, without a word, where the wished one does not fit it.
+        got = pinned.get((pin.namespace, pin.package))
+        if got and got.csv != pin.csv and (name in moves or pin.asked):
+            cause = f"would be locked at {got.version}, not at {pin.version}"
+            raise stack.error(("operators", name, "version"), f"{cause}; nothing was changed")
+
+    locked = dataclasses.replace(old, stack=stack, lock=lock, opened=opened)
+    plan = plan_stack(locked, baseline).plan
+    for each in plan.operators:
+        if found := obstacle([each]):
+            raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
+    if lock != old.lock:
+        unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
+    return Change(old.lock, locked, plan, unsaved)
+
+
+def _check_not_extended(stack: StackFile, unsaved: Mapping[Path, bytes]) -> None:
+    for file in stack_files(stack.file.parent.parent) if unsaved else ():
+        try:
+            other = load_stack(file)
+        except InputError:
+            continue
+        if other.name != stack.name and load_stack(file, unsaved).declaration != other.declaration:
+            raise LineError(
+                f"{file} extends {stack.file}, so its pins would move too. Give it versions of "
+                "its own, or move what they share to a base file. Nothing was changed."
+            )

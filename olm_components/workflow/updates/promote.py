@@ -1,0 +1,115 @@
+"""Carries the bundles that one stack runs over to another."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from olm_components.catalog.reader import OpenCatalog
+from olm_components.model.catalog import Bundle, Package
+from olm_components.model.errors import LineError
+from olm_components.model.kubernetes import digest_of
+from olm_components.stack.lock import LockedOperator, source_of
+from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.workflow.locking.current import contents_of, refreshed
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.planning.stack_plan import Baseline
+from olm_components.workflow.updates.bump import check_range, moved
+from olm_components.workflow.updates.changes import Change, change, check_names
+
+# A stack, and a cluster that runs it.
+Side = tuple[LockedStack, Baseline]
+
+
+def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Change, list[str]]:
+    """The change to the target, and what was left out."""
+    (tested, running), (locked, baseline) = source, target
+    for stack in (tested, locked):
+        check_names(stack, names)
+    pairs = dict(_pairs(tested, locked, names))
+    notes = [
+        f"{name} is not declared in {locked.stack.name}, and is left out."
+        for name in tested.stack.declaration.operators
+        if not names and name not in locked.lock.operators
+    ]
+    paused = {each.name for each in locked.namespaces if each.paused}
+    for name in [name for name, (_, ours) in pairs.items() if ours.namespace in paused]:
+        notes.append(f"{name} is in a paused namespace, and is left as it is.")
+        del pairs[name]
+
+    opened, carried = dict(locked.opened), set()
+    for theirs, ours in pairs.values():
+        entry = locked.stack.declaration.catalogs[ours.catalog]
+        catalog = tested.lock.catalogs[theirs.catalog]
+        if entry.image and source_of(entry) == catalog.source:
+            opened[ours.catalog] = open_declared(locked.stack, ours.catalog, catalog, locked.access)
+            carried.add(ours.catalog)
+
+    moves = {}
+    for name, (theirs, ours) in pairs.items():
+        # An Automatic operator has gone on from its pin to the head.
+        csv = running.state.namespace(theirs.namespace).lineage(theirs.package)[-1].name
+        bundle = tested.opened[theirs.catalog].catalog.packages[theirs.package].bundles[csv]
+        if ours.catalog not in carried and not _offering(opened[ours.catalog], bundle):
+            opened[ours.catalog] = refreshed(locked, [ours.catalog])[ours.catalog]
+        where = f"catalog {ours.catalog} of {locked.stack.name}"
+        if not (package := _offering(opened[ours.catalog], bundle)):
+            raise LineError(f"{name}: {where} does not have {csv}. Nothing was changed.")
+        ahead = dataclasses.replace(locked, opened=opened)
+        if not _same((tested, theirs.catalog, bundle), (ahead, ours.catalog, package.bundles[csv])):
+            raise LineError(
+                f"{name}: {csv} in {where} is not the bundle that {tested.stack.name} runs. "
+                "Nothing was changed."
+            )
+        check_range(locked, name, bundle)
+        own = package.channels.get(ours.channel)
+        stays = own and any(entry.name == csv for entry in own.entries)
+        channel = ours.channel if stays else theirs.channel
+        moves[name] = replace(moved(ours, package.bundles[csv]), channel=channel)
+    return change(locked, baseline, moves, opened), notes
+
+
+def _pairs(
+    tested: LockedStack, locked: LockedStack, names: tuple[str, ...]
+) -> Iterator[tuple[str, tuple[LockedOperator, LockedOperator]]]:
+    """By name in the target: the source's pin and the target's, dependencies included."""
+    theirs, ours = tested.lock.operators, locked.lock.operators
+    homes = {}
+    for name in names or [name for name in theirs if name in ours and theirs[name].asked]:
+        if theirs[name].package != ours[name].package:
+            cause = f"in {tested.stack.name} this is package {theirs[name].package}"
+            raise locked.stack.error(("operators", name), cause)
+        homes[theirs[name].namespace] = ours[name].namespace
+        yield name, (theirs[name], ours[name])
+    known = {(each.namespace, each.package): name for name, each in ours.items()}
+    for name, pin in theirs.items():
+        if pin.asked or pin.namespace not in homes:
+            continue
+        if there := known.get((homes[pin.namespace], pin.package)):
+            if not ours[there].asked or not names:
+                yield there, (pin, ours[there])
+        elif catalog := _counterpart(tested, locked, pin):
+            new = replace(pin, namespace=homes[pin.namespace], catalog=catalog)
+            yield f"{pin.package}@{new.namespace}" if name in ours else name, (pin, new)
+
+
+def _counterpart(tested: LockedStack, locked: LockedStack, pin: LockedOperator) -> str:
+    """The target's catalog for a dependency that it does not have yet."""
+    source, catalogs = tested.lock.catalogs[pin.catalog].source, locked.lock.catalogs
+    same = (name for name, each in catalogs.items() if each.source == source)
+    return next(same, pin.catalog if pin.catalog in catalogs else "")
+
+
+def _offering(opened: OpenCatalog, bundle: Bundle) -> Package | None:
+    package = opened.catalog.packages.get(bundle.package)
+    return package if package and bundle.name in package.bundles else None
+
+
+def _same(*places: tuple[LockedStack, str, Bundle]) -> bool:
+    """Each is a stack, its catalog and a bundle. A mirrored image keeps its digest."""
+    images = {bundle.image for _, _, bundle in places}
+    if all(images):
+        digests = (stack.access.reader.resolve(bundle.image) for stack, _, bundle in places)
+        return len(images) == 1 or len(set(digests)) == 1
+    read = [contents_of(*place) for place in places]
+    return len({frozenset(map(digest_of, (each.csv, *each.objects))) for each in read}) == 1

@@ -1,0 +1,1 @@
+from tests.catalog.conftest import cache, crane, data  # noqa: F401
