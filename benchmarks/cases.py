@@ -21,8 +21,8 @@ from olm_components.planner.v0.resolution import (
     Request,
     Resolution,
     Resolver,
-    Source,
     SourceKey,
+    VisibleCatalog,
 )
 
 SOURCE = SourceKey("catalog", "olm")
@@ -45,7 +45,7 @@ class TimedResolver(Resolver):
     """Notes the CPU time of each resolution, with its share of indexing and explaining."""
 
     def __init__(self, catalog: Catalog, times: list[float]) -> None:
-        super().__init__("operators", [Source(SOURCE, catalog)])
+        super().__init__("operators", [VisibleCatalog(SOURCE, catalog)])
         self._times = times
 
     def resolve(self, requests: Iterable[Request], installed: Iterable[Installed]) -> Resolution:

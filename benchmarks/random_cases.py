@@ -9,7 +9,13 @@ from typing import Any
 from msgspec import Struct
 
 from olm_components.model.catalog import Bundle, Catalog, Channel, ChannelEntry, Package, Property
-from olm_components.planner.v0.resolution import Installed, Request, Resolver, Source, SourceKey
+from olm_components.planner.v0.resolution import (
+    Installed,
+    Request,
+    Resolver,
+    SourceKey,
+    VisibleCatalog,
+)
 
 GLOBAL_NAMESPACE = "olm"
 GLOBAL_PRIORITIES = {"first": 0, "second": 0, "urgent": 5}
@@ -18,7 +24,7 @@ GLOBAL_PRIORITIES = {"first": 0, "second": 0, "urgent": 5}
 class Case(Struct):
     namespace: str
     # The global catalogs, and perhaps one in the namespace itself.
-    sources: list[Source]
+    sources: list[VisibleCatalog]
     excludes_global: bool
     requests: list[Request]
     installed: list[Bundle]
@@ -70,7 +76,7 @@ class _Generator:
                     installed += [bundle] * bool(requests[-1].installed_csv)
                 elif self.chance(0.06):
                     installed.append(bundle)
-        sources = [Source(key, catalogs[key], priorities[key]) for key in priorities]
+        sources = [VisibleCatalog(key, catalogs[key], priorities[key]) for key in priorities]
         return Case(self.name, sources, excludes_global, requests, installed)
 
     def request(self, package: Package, key: SourceKey, bundle: Bundle) -> Request:

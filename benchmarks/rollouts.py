@@ -9,7 +9,7 @@ from benchmarks.measure import Run, row
 from benchmarks.stage import declare, pulumi, stage
 from olm_components.cluster import kinds
 from olm_components.cluster.v0.observe import ORIGINALS
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.testing.builder import bundle, chain
 from olm_components.testing.olm import field
 from olm_components.testing.project import Project
@@ -36,7 +36,7 @@ def approve_until(sandbox: Sandbox, names: list[str], version: str) -> None:
     """The bare loop: approves whatever comes, until only the wanted CSVs are left, healthy."""
     wanted, approved = {f"{name}.v{version}": "Succeeded" for name in names}, set()
     prompted = time.monotonic()
-    with Mirror(
+    with Watch(
         sandbox.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.CSV, None, ORIGINALS)
     ) as mirror:
         for _ in mirror.changes(900):
@@ -115,7 +115,7 @@ def many_namespaces(sandbox: Sandbox, project: Project) -> None:
 
 def wait_until_idle(sandbox: Sandbox) -> None:
     """OLM goes on working after the last CSV has Succeeded, which would count against the next."""
-    with Mirror(sandbox.client, Scope(kinds.SUBSCRIPTION)) as mirror:
+    with Watch(sandbox.client, Scope(kinds.SUBSCRIPTION)) as mirror:
         seen, since = None, time.monotonic()
         for _ in mirror.changes(900):
             if (now := mirror.objects(kinds.SUBSCRIPTION)) != seen:

@@ -10,13 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
+from olm_components.files.listing import list_files, stamp
 from olm_components.files.store import keyed, read_entry, write_entry
 from olm_components.model.catalog import Catalog, Package, Problem
 
 # A file changed this recently could change again within the same timestamp.
 _SETTLING_NS = 2_000_000_000
-
-Stamp = tuple[int, int, int, int]
 
 
 class Place(Struct, array_like=True, gc=False):
@@ -79,29 +78,6 @@ class ContentDigest:
 
     def __str__(self) -> str:
         return f"sha256:{self._hash.hexdigest()}"
-
-
-def list_files(root: Path) -> dict[str, os.stat_result]:
-    """Regular files by relative name, in order. Like opm, it follows no link to a folder."""
-    if root.is_file():
-        return {root.name: root.stat()}
-    found, folders = {}, [""]
-    while folders:
-        folder = folders.pop()
-        with os.scandir(root / folder) as entries:
-            for entry in entries:
-                if entry.name in (".git", ".DS_Store", "__pycache__"):
-                    continue
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(f"{folder}{entry.name}/")
-                elif entry.is_file():
-                    found[folder + entry.name] = entry.stat()
-    return dict(sorted(found.items()))
-
-
-def stamp(status: os.stat_result) -> Stamp:
-    """Returns what changes whenever a file is written or replaced."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen: bool) -> Index:

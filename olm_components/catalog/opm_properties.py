@@ -72,7 +72,7 @@ class _CrdSpec(Struct):
     versions: list[_Named] | None = None
 
 
-class Crd(Struct):
+class CrdFile(Struct):
     metadata: _Named
     spec: _CrdSpec
 
@@ -82,18 +82,16 @@ class Crd(Struct):
         return [*listed, self.spec.version] if self.spec.version else listed
 
 
-class Declared(Struct):
+class Stated(Struct):
     """A property or a dependency."""
 
     type: str
     value: Any = None
 
 
-def annotated_properties(csv: Csv) -> list[Declared]:
+def annotated_properties(csv: Csv) -> list[Stated]:
     """Raises ValueError."""
-    return [
-        Declared(p.type, p.value) for p in listed_properties(csv.annotations.properties or "[]")
-    ]
+    return [Stated(p.type, p.value) for p in listed_properties(csv.annotations.properties or "[]")]
 
 
 def check_not_a_substitute(csv: Csv) -> None:
@@ -112,9 +110,9 @@ def check_not_a_substitute(csv: Csv) -> None:
 def make_bundle(
     package: str,
     csv: Csv,
-    crds: Iterable[Crd],
-    properties: Iterable[Declared],
-    dependencies: Iterable[Declared] = (),
+    crds: Iterable[CrdFile],
+    properties: Iterable[Stated],
+    dependencies: Iterable[Stated] = (),
 ) -> Bundle:
     """Raises ValueError."""
     spec = csv.spec

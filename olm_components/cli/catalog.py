@@ -165,11 +165,11 @@ def _open(reference: str, offline: bool) -> Catalog:
 def _namespace(
     reference: str, catalog: Catalog, subs: Iterable[Sub]
 ) -> tuple[Resolver, list[Request]]:
-    from olm_components.planner.v0.resolution import Request, Resolver, Source, SourceKey
+    from olm_components.planner.v0.resolution import Request, Resolver, SourceKey, VisibleCatalog
 
     key = SourceKey(reference, "")
     requests = [Request(package, key, channel, start) for package, channel, start in subs]
-    return Resolver("", [Source(key, catalog)]), requests
+    return Resolver("", [VisibleCatalog(key, catalog)]), requests
 
 
 def _package(catalog: Catalog, name: str) -> Package:

@@ -10,7 +10,7 @@ import click
 from olm_components.cli import options
 
 if TYPE_CHECKING:
-    from olm_components.workflow.updates.changes import Change
+    from olm_components.workflow.updates.changes import PinChange
     from olm_components.workflow.updates.promote import Side
 
 
@@ -52,7 +52,7 @@ def as_locked(name: str, offline: bool) -> Iterator[Side]:
         yield starting_point(stack, access)
 
 
-def conclude(change: Change, notes: Sequence[str], output: str, dry_run: bool) -> None:
+def conclude(change: PinChange, notes: Sequence[str], output: str, dry_run: bool) -> None:
     """A plan that only wants an `accept` is written all the same, and exits with 1."""
     from olm_components.stack.lock import changes
 

@@ -68,7 +68,7 @@ def command(
       olmctl rehearse prod --from git:origin/main -o junit
     """
     from olm_components.rehearsal import report
-    from olm_components.rehearsal.run import Settings, rehearse
+    from olm_components.rehearsal.run import RehearsalSettings, rehearse
     from olm_components.stack.load import find_stack, load_stack
     from olm_components.testing.backends import make_cluster
     from olm_components.workflow.connections import Access
@@ -79,7 +79,9 @@ def command(
     loaded = load_stack(find_stack(stack))
     with Access.of(loaded, offline, options.progress) as access:
         locked = LockedStack.open(loaded, access)
-        rehearsal = rehearse(locked, make_cluster(backend), Settings(against, programs, timeout))
+        rehearsal = rehearse(
+            locked, make_cluster(backend), RehearsalSettings(against, programs, timeout)
+        )
     if output == "json":
         options.echo_json(rehearsal)
     else:

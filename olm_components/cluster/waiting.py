@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 from olm_components.planner.v0.diagnosis import pod_troubles
@@ -21,20 +21,20 @@ class Run:
     warn: Callable[[str], None] = lambda message: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def ticks(self, mirror: Mirror, timeout: float | None = None) -> Iterator[None]:
+    def ticks(self, mirror: Watch, timeout: float | None = None) -> Iterator[None]:
         yield from mirror.changes(timeout or self.timeout, self.cancelled.is_set)
         if self.cancelled.is_set():
             raise OlmError("stopped between steps; run `pulumi up` again to go on")
 
     def until(
         self,
-        trouble: Callable[[Mirror], str],
+        trouble: Callable[[Watch], str],
         *scopes: Scope,
         causes: Callable[[], list[str]] = list,
     ) -> None:
         """Waits until there is no trouble left to name."""
         last = ""
-        with Mirror(self.client, *scopes) as mirror:
+        with Watch(self.client, *scopes) as mirror:
             for _ in self.ticks(mirror):
                 if not (now := trouble(mirror)):
                     if last:
@@ -52,7 +52,7 @@ class Run:
     def until_gone(self, kind: kinds.Kind, namespace: str | None, names: set[str] | None) -> None:
         """With no names, until no object of the kind is left."""
 
-        def left(mirror: Mirror) -> str:
+        def left(mirror: Watch) -> str:
             held = (each["metadata"] for each in mirror.objects(kind))
             if each := next((m for m in held if names is None or m["name"] in names), None):
                 finalizers = ", ".join(each.get("finalizers", ())) or "none"

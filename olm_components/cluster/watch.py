@@ -20,7 +20,7 @@ class Scope:
     labels: str = ""
 
 
-class Mirror:
+class Watch:
     def __init__(self, client: Client, *scopes: Scope) -> None:
         self._client, self._scopes = client, scopes
         self._objects: dict[Scope, dict[str, Object]] = {}

@@ -9,7 +9,7 @@ from pulumi import Input, Output, Resource, ResourceOptions
 from olm_components.catalog.reader import Reader
 from olm_components.cluster.kinds import CONFIG_MAP
 from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
-from olm_components.components.cluster import Cluster, Live
+from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.register.namespace import preparation_inputs, spread
@@ -32,7 +32,7 @@ from olm_components.workflow.locking.manifests import Manifest
 _REVISION = "olm-components.io/revision"
 
 
-class Declared(Struct, frozen=True):
+class CatalogInputs(Struct, frozen=True):
     catalog: DesiredCatalog
     # The data of a ConfigMap catalog.
     data: Mapping[str, str] | None = None
@@ -86,7 +86,7 @@ class CatalogSource(Component):
             else {"registryPoll": {"interval": poll_interval}},
         }
 
-        def declare(live: Live, given: dict[str, Any]) -> Declared:
+        def declare(live: Observed, given: dict[str, Any]) -> CatalogInputs:
             typed = convert_arguments(given["settings"], CatalogSourceSettings, name)
             if reference := given["image"]:
                 exact = pinned(reference, Reader().resolve(reference))
@@ -104,13 +104,15 @@ class CatalogSource(Component):
             # Its Subscriptions are written after it, and an Automatic one would not wait for them.
             hold = automatic_users(catalog, self.owner, live.state) if findings else ()
             first = Preparation(to_reserve(desired, live.state), self.owner, tuple(hold))
-            return Declared(catalog, given["data"], first)
+            return CatalogInputs(catalog, given["data"], first)
 
         given: dict[str, Any] = {"name": source_name or name, "namespace": namespace}
         given |= {"settings": settings, "image": image, "address": address, "data": config_map}
         # What a Subscription plans against.
-        self.declared: Output[Declared] = (
-            Output.from_input(Declared(_declared)) if _declared else cluster.derive(declare, given)
+        self.declared: Output[CatalogInputs] = (
+            Output.from_input(CatalogInputs(_declared))
+            if _declared
+            else cluster.derive(declare, given)
         )
         catalog = self.declared.apply(lambda each: each.catalog)
         metadata = {key: getattr(catalog, key) for key in ("name", "namespace")}
@@ -147,7 +149,7 @@ class CatalogSource(Component):
         self.register_outputs({})
 
 
-def _data_on(live: Live, catalog: DesiredCatalog) -> Any:
+def _data_on(live: Observed, catalog: DesiredCatalog) -> Any:
     return (live.client.get(CONFIG_MAP, catalog.name, catalog.namespace) or {}).get("data")
 
 
@@ -160,7 +162,7 @@ def _references(manifests: Sequence[Manifest]) -> Any:
 
 
 def _annotations(
-    live: Live, catalog: DesiredCatalog, marks: dict[str, str], more: dict[str, str]
+    live: Observed, catalog: DesiredCatalog, marks: dict[str, str], more: dict[str, str]
 ) -> dict[str, str]:
     """One that was there before us is kept up to date, but is never ours to delete."""
     foreign = any(

@@ -17,12 +17,12 @@ from olm_components.model.v0.provider_inputs import PROVIDER, Identity
 
 
 @dataclass(frozen=True)
-class Live:
+class Observed:
     client: Client
     state: ClusterState
 
     @classmethod
-    def read(cls, kubeconfig: str | None, context: str | None) -> Live:
+    def read(cls, kubeconfig: str | None, context: str | None) -> Observed:
         client = Client(kubeconfig, context)
         return cls(client, observe(client))
 
@@ -42,7 +42,7 @@ class Cluster(pulumi.ComponentResource):
         kubeconfig: Input[str] | None = None,
         uid: Input[str] = "",
         opts: ResourceOptions | None = None,
-        _live: Live | None = None,
+        _live: Observed | None = None,
     ) -> None:
         if context is None and kubeconfig is None:
             raise pulumi.RunError(
@@ -83,11 +83,11 @@ class Cluster(pulumi.ComponentResource):
         self.register_outputs({})
 
     @cached_property
-    def live(self) -> Output[Live]:
+    def live(self) -> Output[Observed]:
         """Unknown while a preview does not know the kubeconfig."""
         if self._live:
             return Output.from_input(self._live)
-        read = plainly(lambda given: Live.read(given["kubeconfig"], given["context"]))
+        read = plainly(lambda given: Observed.read(given["kubeconfig"], given["context"]))
         return Output.unsecret(Output.all(**self._connection).apply(read))
 
     def derive[T](self, function: Callable[..., T], *inputs: Any) -> Output[T]:

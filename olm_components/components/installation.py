@@ -8,7 +8,7 @@ from pulumi import Output, Resource, ResourceOptions
 
 from olm_components.catalog.reader import Reader
 from olm_components.components.base import FORCE, SKIP_AWAIT, Component, check_alone, once
-from olm_components.components.cluster import Cluster, Live
+from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
 from olm_components.components.register.namespace import preparation_inputs, spread
 from olm_components.model.errors import OlmError
@@ -67,11 +67,11 @@ class OlmInstallation(Component):
 
         desired = Desired(name, self.owner, olm=olm)
 
-        def reserving(live: Live) -> dict[str, Any]:
+        def reserving(live: Observed) -> dict[str, Any]:
             own = Preparation(reserve=to_reserve(desired, live.state), owner=self.owner)
             return preparation_inputs(own if _first is None else _first)
 
-        def checked(live: Live) -> str:
+        def checked(live: Observed) -> str:
             if _first is None:
                 check_alone(name, olm_findings(desired, live.state), live.state)
             return global_namespace(olm, live.state)

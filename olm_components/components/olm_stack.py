@@ -8,7 +8,7 @@ import pulumi
 from pulumi import Output, ResourceOptions
 
 from olm_components.components.base import Component
-from olm_components.components.cluster import Cluster, Live
+from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
 from olm_components.components.register.stack import Builder
 from olm_components.model.v0 import provider_inputs
@@ -36,7 +36,7 @@ class OlmStack(Component):
         if cluster is None:
             config, context = pulumi.Config(), declaration.cluster.context
             kubeconfig = pulumi.runtime.get_config(config.full_key("kubeconfig"))
-            builder = Builder(stack, lambda: Live.read(kubeconfig, context), protected)
+            builder = Builder(stack, lambda: Observed.read(kubeconfig, context), protected)
             uid, live = declaration.cluster.uid, builder.live
             cluster = Cluster(name, context=context, kubeconfig=kubeconfig, uid=uid, _live=live)
         owner = declaration.owner or f"{pulumi.get_project()}/{stack.name}"

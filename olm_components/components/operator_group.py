@@ -7,7 +7,7 @@ from pulumi import Input, Output, ResourceOptions
 
 from olm_components.cluster.kinds import OPERATOR_GROUP
 from olm_components.components.base import FORCE, Component, check_alone, once
-from olm_components.components.cluster import Cluster, Live
+from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.installation import OlmInstallation
 from olm_components.model.errors import OlmError
 from olm_components.model.v0.api import OperatorGroupSpec
@@ -53,13 +53,15 @@ class OperatorGroup(Component):
             "serviceAccountName": service_account_name,
         }
 
-        def declare(_: Live, title: str, given: Any, notes: dict[str, str] | None) -> DesiredGroup:
+        def declare(
+            _: Observed, title: str, given: Any, notes: dict[str, str] | None
+        ) -> DesiredGroup:
             typed = convert_arguments(given, OperatorGroupSpec, name)
             if typed.target_namespaces and typed.selector:
                 raise OlmError(f"OperatorGroup {name} takes target_namespaces or a selector")
             return DesiredGroup(name=title, annotations=notes or {}, spec=typed)
 
-        def choose(live: Live, home: str, group: DesiredGroup) -> GroupChoice:
+        def choose(live: Observed, home: str, group: DesiredGroup) -> GroupChoice:
             state = with_release_groups(olm.release if olm else None, live.state)
             choice = choose_group(DesiredNamespace(home, group=group), state, self.owner)
             check_alone(name, choice.findings, live.state)

@@ -6,8 +6,8 @@ from typing import Any, NotRequired, TypedDict, Unpack
 from pulumi import Input, Output, Resource, ResourceOptions
 
 from olm_components.components.base import Component, once
-from olm_components.components.catalog_source import CatalogSource, Declared
-from olm_components.components.cluster import Cluster, Live
+from olm_components.components.catalog_source import CatalogInputs, CatalogSource
+from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.operator_group import OperatorGroup
 from olm_components.components.register.namespace import (
@@ -79,7 +79,9 @@ class Subscription(Component):
             "targetNamespaces": target_namespaces,
         }
 
-        def plan(live: Live, home: str, group: DesiredGroup | None, given: list[Any]) -> Planned:
+        def plan(
+            live: Observed, home: str, group: DesiredGroup | None, given: list[Any]
+        ) -> Planned:
             release = olm.release if olm else None
             default = global_namespace(release, live.state)
             wanted = [_wanted(each, default, name) for each in given]
@@ -152,7 +154,11 @@ def _arguments(operator: OperatorArgs) -> dict[str, Any]:
 
 def _wanted(given: dict[str, Any], global_catalogs: str, component: str) -> Wanted:
     catalog, home = given.pop("catalog"), given.pop("catalog_namespace", global_catalogs)
-    source = catalog if isinstance(catalog, Declared) else Declared(DesiredCatalog(catalog, home))
+    source = (
+        catalog
+        if isinstance(catalog, CatalogInputs)
+        else CatalogInputs(DesiredCatalog(catalog, home))
+    )
     renamed = {"allow_reinstall": "allowReinstall", "on_removal": "onRemoval"}
     fields = {renamed.get(key, key): value for key, value in given.items()}
     fields["catalog"] = f"{source.catalog.namespace}/{source.catalog.name}"

@@ -84,7 +84,7 @@ def _origin(url: Url) -> tuple[str | None, str | None, int]:
     return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
 
 
-class Network:
+class HttpClient:
     def __init__(self) -> None:
         self._pools: dict[object, urllib3.PoolManager] = {}
         self._lock = threading.Lock()

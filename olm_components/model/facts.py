@@ -14,7 +14,7 @@ class LiveCrd:
 
 
 @dataclass(frozen=True)
-class Claim:
+class ProvidedApis:
     """The APIs that an OperatorGroup provides. Without targets it has all namespaces."""
 
     namespace: str
@@ -31,7 +31,7 @@ class ClusterFacts:
     crds: Mapping[str, LiveCrd] = field(default_factory=dict)
     # Among those that the bundles need.
     missing_apis: frozenset[Api] = frozenset()
-    claims: tuple[Claim, ...] = ()
+    claims: tuple[ProvidedApis, ...] = ()
     # OperatorConditions, by namespace and CSV name.
     conditions: Mapping[tuple[str, str], Manifest] = field(default_factory=dict)
     # What the cluster would not give, and why, by the name of the CRD or API.

@@ -95,7 +95,7 @@ class ObjectReference(Fields, frozen=True):
         return "/".join(filter(None, (kind, self.namespace, self.name)))
 
 
-class Requirement(Fields, frozen=True):
+class LabelRequirement(Fields, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -107,7 +107,7 @@ class Requirement(Fields, frozen=True):
 
 class LabelSelector(Fields, frozen=True):
     match_labels: dict[str, str] = {}
-    match_expressions: tuple[Requirement, ...] = ()
+    match_expressions: tuple[LabelRequirement, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return self.match_labels.items() <= labels.items() and all(
@@ -124,8 +124,8 @@ class Toleration(Fields, frozen=True):
 
 
 class NodeSelectorTerm(Fields, frozen=True):
-    match_expressions: tuple[Requirement, ...] = ()
-    match_fields: tuple[Requirement, ...] = ()
+    match_expressions: tuple[LabelRequirement, ...] = ()
+    match_fields: tuple[LabelRequirement, ...] = ()
 
 
 class NodeSelector(Fields, frozen=True):
@@ -173,12 +173,12 @@ class ResourceRequirements(Fields, frozen=True):
     claims: tuple[dict[str, str], ...] = ()
 
 
-class Source(Fields, frozen=True):
+class NamedSource(Fields, frozen=True):
     name: str = ""
     optional: bool | None = None
 
 
-class KeySource(Source, frozen=True):
+class KeySource(NamedSource, frozen=True):
     key: str = ""
 
 
@@ -198,8 +198,8 @@ class EnvVar(Fields, frozen=True):
 
 class EnvFromSource(Fields, frozen=True):
     prefix: str = ""
-    config_map_ref: Source | None = None
-    secret_ref: Source | None = None
+    config_map_ref: NamedSource | None = None
+    secret_ref: NamedSource | None = None
 
 
 class VolumeMount(Fields, frozen=True):

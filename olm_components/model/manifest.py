@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 
 from olm_components.model.catalog import BundleContents
 
-Manifest = Mapping[str, Any]
+type Manifest = Mapping[str, Any]
+# A namespace, and a package in it.
+type OperatorKey = tuple[str, str]
+# A namespace, and the name of a CSV in it.
+type CsvKey = tuple[str, str]
 
 
 class Api(NamedTuple):
@@ -27,7 +31,7 @@ def at(value: Any, *path: str) -> Any:
     return value
 
 
-def each(value: Any, *path: str) -> list[Any]:
+def list_at(value: Any, *path: str) -> list[Any]:
     return [item for item in at(value, *path) or () if item is not None]
 
 
@@ -36,7 +40,7 @@ def of_kind(contents: BundleContents, *kinds: str) -> list[Manifest]:
 
 
 def owned_crds(csv: Manifest) -> list[Manifest]:
-    return each(csv, "spec", "customresourcedefinitions", "owned")
+    return list_at(csv, "spec", "customresourcedefinitions", "owned")
 
 
 def apis(descriptions: Iterable[Manifest]) -> set[Api]:
@@ -45,15 +49,15 @@ def apis(descriptions: Iterable[Manifest]) -> set[Api]:
 
 def provided_apis(csv: Manifest) -> set[Api]:
     crds = ({**crd, "group": crd["name"].partition(".")[2]} for crd in owned_crds(csv))
-    return apis([*crds, *each(csv, "spec", "apiservicedefinitions", "owned")])
+    return apis([*crds, *list_at(csv, "spec", "apiservicedefinitions", "owned")])
 
 
 def native_apis(csv: Manifest) -> set[Api]:
-    return apis(each(csv, "spec", "nativeAPIs"))
+    return apis(list_at(csv, "spec", "nativeAPIs"))
 
 
 def webhooks(csv: Manifest) -> list[Manifest]:
-    return each(csv, "spec", "webhookdefinitions")
+    return list_at(csv, "spec", "webhookdefinitions")
 
 
 def conversion_webhooks(csv: Manifest) -> list[Manifest]:

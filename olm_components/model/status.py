@@ -7,7 +7,7 @@ from msgspec import Struct
 from olm_components.model.plan import Finding
 
 
-class Standing(StrEnum):
+class Health(StrEnum):
     READY = "ready"
     PAUSED = "paused"
     # Applying the stack would change it.
@@ -21,7 +21,7 @@ class Standing(StrEnum):
 class OperatorStatus(Struct, frozen=True):
     name: str
     namespace: str
-    state: Standing
+    state: Health
     managed: bool = False
     declared: str | None = None
     installed: str | None = None

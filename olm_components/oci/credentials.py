@@ -38,7 +38,7 @@ class _Auth(Struct):
     identitytoken: str = ""
 
 
-class _Config(Struct, rename="camel"):
+class _LoginFile(Struct, rename="camel"):
     auths: dict[str, _Auth] | None = None
     cred_helpers: dict[str, str] | None = None
     creds_store: str = ""
@@ -52,7 +52,7 @@ class _Answer(Struct, rename="pascal"):
 def find_login(image: Reference) -> Login | None:
     for path in _config_files():
         try:
-            config = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Config)
+            config = msgspec.json.decode(path.read_text("utf-8-sig"), type=_LoginFile)
             if login := _from_config(config, image):
                 return login
         except OSError, ValueError:
@@ -71,7 +71,7 @@ def _config_files() -> Iterator[Path]:
     return (Path(each) for each in candidates if each and Path(each).is_file())
 
 
-def _from_config(config: _Config, image: Reference) -> Login | None:
+def _from_config(config: _LoginFile, image: Reference) -> Login | None:
     helpers = {_scope(key): name for key, name in (config.cred_helpers or {}).items()}
     helper = helpers.get(image.registry, config.creds_store)
     if helper and (login := _ask(helper, image.registry)):

@@ -12,7 +12,7 @@ from olm_components.oci.registry import Registries
 
 
 class Puller:
-    def __init__(self, http: network.Network) -> None:
+    def __init__(self, http: network.HttpClient) -> None:
         self._registries = Registries(http)
 
     def resolve(self, image: Reference) -> str:

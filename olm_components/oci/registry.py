@@ -25,13 +25,13 @@ _ACCEPT = ", ".join(
 )
 
 
-class _Token(msgspec.Struct):
+class _Grant(msgspec.Struct):
     token: str = ""
     access_token: str = ""
 
 
 class Registries:
-    def __init__(self, http: network.Network) -> None:
+    def __init__(self, http: network.HttpClient) -> None:
         self._http = http
         self._bases: dict[str, str] = {}
         self._authorizations: dict[tuple[str, str], str] = {}
@@ -105,7 +105,7 @@ class Registries:
         if response.status != 200:
             raise _refusal(image, response)
         with suppress(ValueError):
-            answer = msgspec.json.decode(network.body(response, 1, "the token"), type=_Token)
+            answer = msgspec.json.decode(network.body(response, 1, "the token"), type=_Grant)
             if re.fullmatch("[!-~]+", token := answer.token or answer.access_token):
                 return f"Bearer {token}"
         raise OlmError(f"{network.shown(realm)} gave no token")

@@ -13,7 +13,7 @@ from olm_components.oci import unpacked
 from olm_components.oci.reference import DIGEST, Reference, mirrored
 
 if TYPE_CHECKING:
-    from olm_components.files.network import Network
+    from olm_components.files.network import HttpClient
     from olm_components.oci.pull import Puller
 
 MAX_DOWNLOAD_MB = 64
@@ -67,10 +67,10 @@ class Remote:
         self.used = Used()
 
     @cached_property
-    def _http(self) -> Network:
-        from olm_components.files.network import Network
+    def _http(self) -> HttpClient:
+        from olm_components.files.network import HttpClient
 
-        return Network()
+        return HttpClient()
 
     @cached_property
     def _puller(self) -> Puller:

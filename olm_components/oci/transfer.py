@@ -17,9 +17,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
-from olm_components.catalog.index_cache import list_files
 from olm_components.files import store
 from olm_components.files.cache import cache_root, write_whole
+from olm_components.files.listing import list_files
 from olm_components.files.reading import read_limited
 from olm_components.model.errors import InputError, OlmError
 from olm_components.oci import image_format, unpacked

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from olm_components.catalog.index_cache import Stamp, list_files, stamp
 from olm_components.files import store
+from olm_components.files.listing import Stamp, list_files, stamp
 
 
 class _Receipt(Struct):

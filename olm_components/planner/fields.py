@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.manifest import Manifest
 from olm_components.model.ownership import MARK_PREFIXES
 from olm_components.model.secrets import SECRET
 
-type Manifest = Mapping[str, Any]
 type FieldPath = tuple[str, ...]
 # By manager: the part of its record that is about the value at hand.
 type Records = Mapping[str, Mapping[str, Any]]

@@ -14,7 +14,7 @@ import msgspec
 
 from olm_components.cluster import kinds
 from olm_components.cluster.v0.observe import observe
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
@@ -49,14 +49,14 @@ for index, inputs in enumerate(json.loads(pathlib.Path("leaving.json").read_text
 
 
 @dataclass(frozen=True)
-class Settings:
+class RehearsalSettings:
     against: str
     # Images or CSVs, and the local programs that stand for them.
     programs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     timeout: int | None = None
 
 
-def rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> Rehearsal:
+def rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSettings) -> Rehearsal:
     """`cluster` is started here, unless the plan is blocked, and always stopped."""
     try:
         return _rehearse(locked, cluster, settings)
@@ -65,7 +65,7 @@ def rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> Re
         raise OlmError(f"cannot set up the rehearsal: {error}") from None
 
 
-def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: Settings) -> Rehearsal:
+def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSettings) -> Rehearsal:
     result = partial(
         Rehearsal, stack=locked.stack.name, against=settings.against, backend=cluster.backend
     )
@@ -160,7 +160,7 @@ def _build_start(
     baseline: Baseline,
     plan: Plan,
     project: Project,
-    settings: Settings,
+    settings: RehearsalSettings,
 ) -> list[str]:
     if baseline.state.live:
         locked.access.progress("copying operators and custom resources from the cluster")
@@ -187,7 +187,7 @@ def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
 
 
 def _apply(
-    locked: LockedStack, owner: str, plan: Plan, project: Project, settings: Settings
+    locked: LockedStack, owner: str, plan: Plan, project: Project, settings: RehearsalSettings
 ) -> tuple[str, dict[str, list[Step]]]:
     """Why `pulumi up` failed, if it did, and the InstallPlans that were approved meanwhile."""
     stage = Stage(project)
@@ -196,7 +196,7 @@ def _apply(
     stage.copy_bundles([*pins, *(hop.csv for each in plan.operators for hop in each.hops)])
     approved: dict[str, list[Step]] = defaultdict(list)
     # Watched throughout, because OLM keeps only the last five plans.
-    with Mirror(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as mirror:
+    with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as mirror:
 
         def approved_plans() -> dict[str, dict[str, object]]:
             plans = [

@@ -8,10 +8,10 @@ from olm_components.model.wording import count, listed
 from olm_components.report.escape import mermaid, one_line
 
 if TYPE_CHECKING:
-    from olm_components.planner.v0.inspection.diff import Change
-    from olm_components.planner.v0.inspection.graph import Graph, Node, PackageSummary
+    from olm_components.planner.v0.inspection.diff import CatalogChange
+    from olm_components.planner.v0.inspection.graph import Graph, GraphEntry, PackageSummary
     from olm_components.planner.v0.inspection.path import Path
-    from olm_components.planner.v0.inspection.validation import Flaw
+    from olm_components.planner.v0.inspection.validation import CatalogFinding
     from olm_components.planner.v0.resolution import Choice
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
@@ -75,7 +75,7 @@ def graph_lines(graph: Graph) -> Iterator[str]:
     stops = {stop.csv: number for number, stop in enumerate(graph.path)}
     on_path = [row for row, node in enumerate(graph.entries) if node.name in stops] or [0]
 
-    def about(node: Node) -> Iterator[str]:
+    def about(node: GraphEntry) -> Iterator[str]:
         if node is graph.entries[0]:
             yield "head"
         if node.deprecated:
@@ -125,7 +125,7 @@ def mermaid_lines(graph: Graph) -> Iterator[str]:
             yield f"  class {','.join(ids[member] for member in members)} {name}"
 
 
-def diff_lines(changes: Sequence[Change]) -> Iterator[str]:
+def diff_lines(changes: Sequence[CatalogChange]) -> Iterator[str]:
     for package, group in groupby(changes, lambda change: change.package):
         own = list(group)
         if own[0].what == "package":
@@ -137,7 +137,7 @@ def diff_lines(changes: Sequence[Change]) -> Iterator[str]:
     yield f"{count(packages, 'package')} changed." if changes else "No changes."
 
 
-def _change(change: Change) -> str:
+def _change(change: CatalogChange) -> str:
     if change.what in ("bundle", "channel"):
         return f"{change.what} {change.bundle or change.channel}"
     place = ", ".join(filter(None, [change.channel and f"channel {change.channel}", change.bundle]))
@@ -147,7 +147,7 @@ def _change(change: Change) -> str:
     return f"{place}: {movement}" if place else movement
 
 
-def flaw_lines(flaws: Sequence[Flaw]) -> Iterator[str]:
+def flaw_lines(flaws: Sequence[CatalogFinding]) -> Iterator[str]:
     for flaw in flaws:
         parts = (flaw.severity, flaw.package, flaw.where, f"{flaw.message} [{flaw.code}]")
         yield one_line(": ".join(filter(None, parts)))

@@ -67,7 +67,7 @@ def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[No
     """One for each document that is not empty."""
     data = read_limited(file, max_bytes) if data is None else within_limit(data, max_bytes, file)
     try:
-        return list(_Builder(file, data, max(max_bytes, MAX_EXPANSION)).documents())
+        return list(_TreeBuilder(file, data, max(max_bytes, MAX_EXPANSION)).documents())
     except yaml.MarkedYAMLError as error:
         if marker := conflict_line(data):
             raise InputError(file, marker, "a merge conflict is left here") from None
@@ -80,7 +80,7 @@ def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[No
         raise InputError(file, line, f"not UTF-8 text: {error.reason}") from None
 
 
-class _Builder:
+class _TreeBuilder:
     """Builds from events: PyYAML's composer lets duplicate keys by, and has no limits."""
 
     def __init__(self, file: Path, data: bytes, max_expansion: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import Kind
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 
 TIMEOUT = 180.0
 _PROMPT_EVERY = 10
@@ -125,7 +125,7 @@ class Olm:
         meanwhile: Callable[[], object] = bool,
     ) -> Object:
         """The first object that passes `test`. A name of None stands for any."""
-        with Mirror(self.client, Scope(kind, namespace)) as mirror:
+        with Watch(self.client, Scope(kind, namespace)) as mirror:
             for _ in mirror.changes(timeout):
                 seen = [e for e in mirror.objects(kind) if name in (None, e["metadata"]["name"])]
                 if passed := next(filter(test, seen), None):

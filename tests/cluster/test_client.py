@@ -8,7 +8,7 @@ import pytest
 
 from olm_components.cluster.client import ApiError, Client
 from olm_components.cluster.kinds import POD
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 
@@ -90,7 +90,7 @@ def test_an_expired_watch_lists_afresh(serve):
         return 200, {"metadata": {"resourceVersion": "1"}, "items": items}
 
     client, _ = serve(answer)
-    with Mirror(client, Scope(POD, "ns")) as mirror:
+    with Watch(client, Scope(POD, "ns")) as mirror:
         assert any(mirror.objects(POD) == [pod("new")] for _ in mirror.changes(30))
 
 
@@ -115,7 +115,7 @@ def test_a_watch_that_goes_silent_is_given_up(serve):
     client, _ = serve(answer)
     assert client.watch_seconds * 2 < DEFAULT_TIMEOUT
     client.watch_seconds = 0.2
-    with Mirror(client, Scope(POD, "ns")) as mirror:
+    with Watch(client, Scope(POD, "ns")) as mirror:
         seen = any(mirror.objects(POD) == [pod("new")] for _ in mirror.changes(10))
     silence.set()
     assert seen

@@ -6,7 +6,7 @@ import re
 import threading
 
 from olm_components.cluster import kinds
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.testing.builder import chain
 
 
@@ -111,7 +111,7 @@ class Site:
         """Yields the name of every CSV that is ever seen in the namespace, in order."""
         seen, stop = [], threading.Event()
         scope = Scope(kinds.CSV, namespace or self.name, "!olm.copiedFrom")
-        with Mirror(self.client, scope) as mirror:
+        with Watch(self.client, scope) as mirror:
 
             def note():
                 for _ in mirror.changes(3600, stop.is_set):

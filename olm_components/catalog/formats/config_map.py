@@ -11,7 +11,7 @@ from olm_components.catalog.formats.blobs import explain
 from olm_components.catalog.index_cache import ContentDigest, Index, Place
 from olm_components.catalog.opm_channels import PackageManifest, from_package_manifest
 from olm_components.catalog.opm_properties import (
-    Crd,
+    CrdFile,
     Csv,
     annotated_properties,
     check_not_a_substitute,
@@ -27,7 +27,7 @@ _CRDS, _CSVS, _PACKAGES = "customResourceDefinitions", "clusterServiceVersions",
 class ConfigMapCatalog:
     def __init__(self, data: Mapping[str, str], label: str) -> None:
         self._data, self._label = data, label
-        self._crds = self._list(_CRDS, Crd)
+        self._crds = self._list(_CRDS, CrdFile)
         self._csvs = {csv.metadata.name: (csv, raw) for csv, raw in self._list(_CSVS, Csv)}
         self._packages = [each for each, _ in self._list(_PACKAGES, PackageManifest)]
 
@@ -85,7 +85,7 @@ class ConfigMapCatalog:
         crds = [crd for crd, _ in self._owned(csv)]
         return make_bundle(package, csv, crds, annotated_properties(csv))
 
-    def _owned(self, csv: Csv) -> list[tuple[Crd, dict[str, Any]]]:
+    def _owned(self, csv: Csv) -> list[tuple[CrdFile, dict[str, Any]]]:
         found = {}
         for owned in csv.owned_crds:
             wanted = owned.name, owned.kind

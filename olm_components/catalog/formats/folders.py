@@ -16,9 +16,9 @@ from olm_components.catalog.contents import CRD, CSV, is_manifest
 from olm_components.catalog.formats.blobs import explain
 from olm_components.catalog.index_cache import ContentDigest, Index, Place
 from olm_components.catalog.opm_properties import (
-    Crd,
+    CrdFile,
     Csv,
-    Declared,
+    Stated,
     annotated_properties,
     check_not_a_substitute,
     make_bundle,
@@ -41,22 +41,22 @@ class _Kind(Struct):
     kind: str | None = None
 
 
-class _Annotations(Struct):
+class _BundleAnnotations(Struct):
     package: str = field(name=f"{_PREFIX}package.v1")
     channels: str = field(name=f"{_PREFIX}channels.v1")
     default: str | None = field(name=f"{_PREFIX}channel.default.v1", default=None)
 
 
 class _AnnotationsFile(Struct):
-    annotations: _Annotations
+    annotations: _BundleAnnotations
 
 
 class _MetadataFile(Struct):
-    dependencies: list[Declared] | None = None
-    properties: list[Declared] | None = None
+    dependencies: list[Stated] | None = None
+    properties: list[Stated] | None = None
 
 
-class _Settings(Struct, rename="camel"):
+class _CiFile(Struct, rename="camel"):
     update_graph: str | None = None
 
 
@@ -67,7 +67,7 @@ class _Found:
     edges: ChannelEntry
 
 
-class _Loader:
+class _FolderLoader:
     def __init__(self, root: Path, names: list[str], label: str) -> None:
         self._root, self._label = root, label
         self._files: defaultdict[str, list[str]] = defaultdict(list)
@@ -81,7 +81,7 @@ class _Loader:
         self._places: dict[str, dict[str, Place]] = {}
 
     def load(self) -> Index:
-        members: defaultdict[str, dict[str, _Annotations]] = defaultdict(dict)
+        members: defaultdict[str, dict[str, _BundleAnnotations]] = defaultdict(dict)
         manifests = []
         for folder, names in list(self._files.items()):
             parent, base = posixpath.split(folder)
@@ -157,13 +157,13 @@ class _Loader:
         except msgspec.ValidationError as error:
             raise InputError(self._label + name, None, explain(error)) from None
 
-    def _manifest(self, name: str) -> Csv | Crd | None:
-        shapes: dict[str | None, Any] = {CSV: Csv, CRD: Crd}
+    def _manifest(self, name: str) -> Csv | CrdFile | None:
+        shapes: dict[str | None, Any] = {CSV: Csv, CRD: CrdFile}
         data = self._read(name)
         try:
             if json := quick_json(next(split(BytesIO(data)))):
                 shape = shapes.get(msgspec.json.decode(json, type=_Kind).kind)
-                found: Csv | Crd | None = shape and msgspec.json.decode(json, type=shape)
+                found: Csv | CrdFile | None = shape and msgspec.json.decode(json, type=shape)
                 if not is_doubtful(msgspec.json.encode(found)):
                     return found
         except ValueError, RecursionError, StreamError:
@@ -171,7 +171,7 @@ class _Loader:
         shape = shapes.get(self._decode(name, _Kind, data).kind)
         return self._decode(name, shape, data) if shape else None
 
-    def _annotations(self, bundle: str) -> _Annotations:
+    def _annotations(self, bundle: str) -> _BundleAnnotations:
         folder = posixpath.join(bundle, "metadata")
         for name in self._files.get(folder, ()):
             if _PREFIX.encode() in (data := self._read(name)):
@@ -188,8 +188,8 @@ class _Loader:
             check_not_a_substitute(csv)
         except ValueError as error:
             raise InputError(self._label + file, None, str(error)) from None
-        dependencies: list[Declared] = []
-        properties: list[Declared] = []
+        dependencies: list[Stated] = []
+        properties: list[Stated] = []
         # opm goes by what a file holds, not by its name, and passes over one it cannot read.
         for name in self._files.get(metadata, ()) if metadata else ():
             if re.search(rb"dependencies|properties", data := self._read(name)):
@@ -208,12 +208,12 @@ class _Loader:
             self._omit(package, ValueError(f"olm.skipRange {text!r} is not a range"), folder)
         try:
             Version.parse(csv.spec.version)
-            crds = [each for each in read.values() if isinstance(each, Crd)]
+            crds = [each for each in read.values() if isinstance(each, CrdFile)]
             return _Found(folder, make_bundle(package, csv, crds, properties, dependencies), edges)
         except ValueError as error:
             raise InputError(self._label + folder, None, str(error)) from None
 
-    def _add_bundles(self, name: str, annotated: dict[str, _Annotations]) -> None:
+    def _add_bundles(self, name: str, annotated: dict[str, _BundleAnnotations]) -> None:
         pairs = [
             (self._find(name, posixpath.join(at, "manifests"), posixpath.join(at, "metadata")), a)
             for at, a in annotated.items()
@@ -241,7 +241,7 @@ class _Loader:
 
     def _mode(self, folder: str, edges: dict[str, ChannelEntry]) -> str:
         file = posixpath.join(folder, "ci.yaml")
-        mode = self._decode(file, _Settings).update_graph if file in self._files[folder] else None
+        mode = self._decode(file, _CiFile).update_graph if file in self._files[folder] else None
         if mode is None:
             return "replaces" if any(e.replaces or e.skips for e in edges.values()) else "semver"
         if mode.removesuffix("-mode") not in _MODES:
@@ -277,10 +277,10 @@ class _Loader:
         self._places[package.name] = {name: Place(found[name].folder) for name in package.bundles}
 
 
-def _as_written(data: bytes, properties: list[Declared]) -> list[Declared]:
+def _as_written(data: bytes, properties: list[Stated]) -> list[Stated]:
     """opm keeps the spelling of the numbers in a file that is JSON, and of none in YAML."""
     try:
-        return [Declared(each.type, each.value) for each in held_properties(data)]
+        return [Stated(each.type, each.value) for each in held_properties(data)]
     except ValueError:
         return properties
 
@@ -293,4 +293,4 @@ def _by_name(found: list[_Found]) -> dict[str, _Found]:
 
 def index_folders(root: Path, names: list[str], label: str) -> Index:
     """`label` goes before a file's name in messages."""
-    return _Loader(root, names, label).load()
+    return _FolderLoader(root, names, label).load()

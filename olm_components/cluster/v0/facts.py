@@ -6,13 +6,12 @@ from contextlib import contextmanager
 
 from olm_components.cluster.client import ApiError, Client, Object
 from olm_components.cluster.kinds import CRD, CSV, OPERATOR_CONDITION, OPERATOR_GROUP, Kind
-from olm_components.model.facts import Claim, ClusterFacts, LiveCrd
-from olm_components.model.manifest import Api, at, each, provided_apis
+from olm_components.model.facts import ClusterFacts, LiveCrd, ProvidedApis
+from olm_components.model.manifest import Api, CsvKey, at, list_at, provided_apis
 
 _CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions", False)
 
 # A namespace and the name of a CSV in it.
-CsvKey = tuple[str, str]
 
 
 def read_facts(
@@ -44,7 +43,7 @@ def read_facts(
     with ThreadPoolExecutor(4) as pool:
         live = dict(zip(crds, pool.map(live_crd, crds), strict=True))
     missing, conditions, openshift = set(), {}, ""
-    claims: tuple[Claim, ...] = ()
+    claims: tuple[ProvidedApis, ...] = ()
     for api in native_apis:
         with reading(str(api), f"whether the cluster serves {api}"):
             if client.discover(api.api_version, api.kind) is None:
@@ -78,9 +77,9 @@ def _served(crd: Object) -> Iterator[tuple[str, Kind]]:
             yield version["name"], Kind(api_version, names["kind"], names["plural"])
 
 
-def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[Claim]:
+def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[ProvidedApis]:
     for group in client.list(OPERATOR_GROUP):
-        namespace, targets = group["metadata"]["namespace"], each(group, "status", "namespaces")
+        namespace, targets = group["metadata"]["namespace"], list_at(group, "status", "namespaces")
         listed = at(group, "metadata", "annotations", "olm.providedAPIs") or ""
         parts = (text.strip().split(".", 2) for text in listed.split(","))
         apis = {Api(*reversed(part)) for part in parts if len(part) == len(Api._fields)}
@@ -88,4 +87,4 @@ def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[Claim]:
             for name in (name for where, name in leaving if where == namespace):
                 apis -= provided_apis(client.get(CSV, name, namespace) or {})
         if apis and targets:
-            yield Claim(namespace, tuple(filter(None, targets)), frozenset(apis))
+            yield ProvidedApis(namespace, tuple(filter(None, targets)), frozenset(apis))

@@ -8,7 +8,7 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import Object
 from olm_components.cluster.v0.observe import ORIGINALS
 from olm_components.cluster.waiting import Run
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.v0 import api
 from olm_components.planner.v0.diagnosis import csv_trouble, rolled_out
 
@@ -16,7 +16,7 @@ PACKAGES_API = "v1.packages.operators.coreos.com"
 
 
 def wait_for_olm(run: Run, namespace: str, deployments: Sequence[str]) -> None:
-    def trouble(mirror: Mirror) -> str:
+    def trouble(mirror: Watch) -> str:
         ready = {d["metadata"]["name"] for d in mirror.objects(kinds.DEPLOYMENT) if rolled_out(d)}
         if waiting := [name for name in (*deployments, "packageserver") if name not in ready]:
             return f"waiting for {', '.join(waiting)}"
@@ -44,7 +44,7 @@ def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> No
     data = spec.get("configMap") and run.client.get(kinds.CONFIG_MAP, spec["configMap"], namespace)
     written = int(data["metadata"]["resourceVersion"]) if data else 0
 
-    def trouble(mirror: Mirror) -> str:
+    def trouble(mirror: Watch) -> str:
         catalogs = msgspec.convert(mirror.objects(kinds.CATALOG_SOURCE), list[api.CatalogSource])
         if not (catalog := next((each for each in catalogs if each.name == name), None)):
             return f"CatalogSource {name} is missing; the next `pulumi up` puts it back"

@@ -13,7 +13,7 @@ from olm_components.cluster.client import ApiError, Object
 from olm_components.cluster.v0.observe import namespace_state, observe_namespace, scopes
 from olm_components.cluster.v0.subscriptions import set_approval
 from olm_components.cluster.waiting import Run
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.ownership import PROMPT
 from olm_components.model.plan import Finding
@@ -53,7 +53,7 @@ type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Find
 
 def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
     deployments = Scope(kinds.DEPLOYMENT, goal.namespace, "olm.owner")
-    with Mirror(run.client, *scopes(goal.namespace), deployments) as mirror:
+    with Watch(run.client, *scopes(goal.namespace), deployments) as mirror:
         _Rollout(run, goal, mirror, blockers).drive()
 
 
@@ -83,7 +83,7 @@ def _unless_changed() -> Iterator[None]:
 
 
 class _Rollout:
-    def __init__(self, run: Run, goal: Goal, mirror: Mirror, blockers: Blockers) -> None:
+    def __init__(self, run: Run, goal: Goal, mirror: Watch, blockers: Blockers) -> None:
         self._blockers = blockers
         self._run, self._client, self._goal, self._mirror = run, run.client, goal, mirror
         self._tries: Counter[str] = Counter()

@@ -11,7 +11,7 @@ from pulumi.output import UNKNOWN
 
 from olm_components.components.base import FORCE, Component, once
 from olm_components.components.catalog_source import CatalogSource
-from olm_components.components.cluster import Live
+from olm_components.components.cluster import Observed
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.operator_group import group_reference
 from olm_components.components.register.namespace import (
@@ -32,9 +32,10 @@ from olm_components.components.register.repairs import (
 )
 from olm_components.components.register.state import State
 from olm_components.model.errors import OlmError
+from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import APPLIED, owner_of
 from olm_components.model.v0 import provider_inputs
-from olm_components.model.v0.desired import DesiredNamespace, DesiredObject
+from olm_components.model.v0.desired import DesiredNamespace
 from olm_components.model.v0.work import Preparation, Repair
 from olm_components.planner.v0.objects import applied_digest
 from olm_components.stack.load import StackFile
@@ -48,9 +49,9 @@ class Builder:
     """`connect` is None in a preview that does not know the kubeconfig."""
 
     def __init__(
-        self, stack: StackFile, connect: Callable[[], Live] | None, protected: bool
+        self, stack: StackFile, connect: Callable[[], Observed] | None, protected: bool
     ) -> None:
-        self.live: Live | None = None
+        self.live: Observed | None = None
         with Access(self._client, stack.declaration.mirrors) as access:
             # Before the cluster is asked, so that a stale lock is what gets reported.
             self._locked = locked = LockedStack.open(stack, access, pulumi.get_project())

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
-from olm_components.model.manifest import Manifest, at, conversion_webhooks, each, of_kind
+from olm_components.model.manifest import Manifest, at, conversion_webhooks, list_at, of_kind
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
-from olm_components.planner.checks.schemas import ANYTHING, Change, Effect, compare_schemas
+from olm_components.planner.checks.schemas import ANYTHING, Effect, SchemaChange, compare_schemas
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Crd:
 def read_crd(manifest: Manifest, has_webhook: bool = False) -> Crd:
     spec = manifest["spec"]
     beta = manifest.get("apiVersion") == "apiextensions.k8s.io/v1beta1"
-    versions = each(spec, "versions") or [{"name": spec["version"], "served": True}]
+    versions = list_at(spec, "versions") or [{"name": spec["version"], "served": True}]
     shared = at(spec, "validation", "openAPIV3Schema") or ANYTHING
     names_webhook = at(spec, "conversion", "strategy") == "Webhook"
     return Crd(
@@ -50,7 +50,7 @@ def read_crd(manifest: Manifest, has_webhook: bool = False) -> Crd:
 
 def bundled_crds(contents: BundleContents) -> dict[str, Crd]:
     hooks = conversion_webhooks(contents.csv)
-    converted = {name for hook in hooks for name in each(hook, "conversionCRDs")}
+    converted = {name for hook in hooks for name in list_at(hook, "conversionCRDs")}
     crds = (
         read_crd(manifest, at(manifest, "metadata", "name") in converted)
         for manifest in of_kind(contents, "CustomResourceDefinition")
@@ -60,7 +60,7 @@ def bundled_crds(contents: BundleContents) -> dict[str, Crd]:
 
 def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
     """A line for each change, naming its versions if the CRD has several."""
-    found: dict[Change, list[str]] = {}
+    found: dict[SchemaChange, list[str]] = {}
     pairs = [(version, version) for version in new.served if version in old.served]
     if old.storage != new.storage and not new.has_webhook:
         # Nothing converts the stored objects, so the new storage schema prunes them as they are.
@@ -68,7 +68,7 @@ def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
     for was, now in pairs:
         changes = list(compare_schemas(old.schemas[was], new.schemas[now]))
         if new.prunes and not old.prunes:
-            changes.append(Change(Effect.REMOVED, "", "undeclared fields are no longer kept"))
+            changes.append(SchemaChange(Effect.REMOVED, "", "undeclared fields are no longer kept"))
         for change in changes:
             if was == now or change.effect is Effect.REMOVED:
                 found.setdefault(change, []).append(was if was == now else f"{was} → {now}")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from olm_components.model.codes import finding
+from olm_components.model.objects import DesiredObject
 from olm_components.model.plan import Finding
-from olm_components.model.v0.desired import DesiredObject
 from olm_components.model.wording import listed
 from olm_components.planner.checks.crds import Crd
 from olm_components.planner.checks.resources import as_read, rejections

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
-from olm_components.model.manifest import Manifest, at, each, of_kind, provided_apis
+from olm_components.model.manifest import Manifest, at, list_at, of_kind, provided_apis
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 
@@ -59,7 +59,7 @@ def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
         grants.setdefault(holder, set()).update(permissions)
 
     for key, cluster_wide in (("permissions", all_namespaces), ("clusterPermissions", True)):
-        for entry in each(contents.csv, "spec", "install", "spec", key):
+        for entry in list_at(contents.csv, "spec", "install", "spec", key):
             grant(entry.get("serviceAccountName") or "default", _expand(entry, cluster_wide))
     roles = {
         (role["kind"], at(role, "metadata", "name")): role
@@ -70,7 +70,7 @@ def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
         name = at(binding, "roleRef", "name")
         role = roles.get((at(binding, "roleRef", "kind"), name))
         whole = [Permission(cluster_wide, _ROLE, name, "", "everything")]
-        for subject in each(binding, "subjects"):
+        for subject in list_at(binding, "subjects"):
             kind = "" if subject["kind"] == "ServiceAccount" else f"{subject['kind']} "
             grant(kind + subject["name"], _expand(role, cluster_wide) if role else whole)
     for role in roles.values():
@@ -81,13 +81,13 @@ def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
 
 
 def _expand(role: Manifest, cluster_wide: bool) -> Iterator[Permission]:
-    for rule in each(role, "rules"):
-        groups, resources, verbs = (each(rule, k) for k in ("apiGroups", "resources", "verbs"))
-        names = each(rule, "resourceNames") or [""]
+    for rule in list_at(role, "rules"):
+        groups, resources, verbs = (list_at(rule, k) for k in ("apiGroups", "resources", "verbs"))
+        names = list_at(rule, "resourceNames") or [""]
         if len(groups) * len(resources) * len(names) * len(verbs) > _MOST_PERMISSIONS:
             raise ValueError(f"a rule has more than {_MOST_PERMISSIONS} permissions")
         yield from map(Permission._make, product([cluster_wide], groups, resources, names, verbs))
-        for url, verb in product(each(rule, "nonResourceURLs"), verbs):
+        for url, verb in product(list_at(rule, "nonResourceURLs"), verbs):
             yield Permission(cluster_wide, _URL, url, "", verb)
 
 

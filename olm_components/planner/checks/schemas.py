@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from olm_components.model.manifest import Manifest, each, shown
+from olm_components.model.manifest import Manifest, list_at, shown
 from olm_components.model.wording import listed
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
@@ -33,7 +33,7 @@ class Effect(Enum):
     HARMLESS = auto()
 
 
-class Change(NamedTuple):
+class SchemaChange(NamedTuple):
     effect: Effect
     path: str
     text: str
@@ -59,55 +59,55 @@ def _other_fields(schema: Manifest) -> Manifest | None:
     return ANYTHING if others or schema.get(KEEPS_UNKNOWN) else None
 
 
-def compare_schemas(old: Manifest, new: Manifest, path: str = "") -> Iterator[Change]:
+def compare_schemas(old: Manifest, new: Manifest, path: str = "") -> Iterator[SchemaChange]:
     if old == new:
         return
     before, after = _types(old), _types(new)
     if before != after:
         wider = not after or (before and before <= after)
         text = f"type {_type_name(old)} → {_type_name(new)}"
-        yield Change(Effect.HARMLESS if wider else Effect.TIGHTENED, path, text)
+        yield SchemaChange(Effect.HARMLESS if wider else Effect.TIGHTENED, path, text)
         if before and after and not before & after:
             return
     for effect, text in (*_constraints(old, new), *_rules(old, new), *_defaults(old, new)):
-        yield Change(effect, path, text)
+        yield SchemaChange(effect, path, text)
     if "array" in after:
         yield from compare_schemas(item_schema(old), item_schema(new), f"{path}[]")
     elif not after or "object" in after:
         yield from _fields(old, new, path)
 
 
-def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[Change]:
+def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
     before, after = old.get("properties") or {}, new.get("properties") or {}
-    was_required, required = set(each(old, "required")), set(each(new, "required"))
+    was_required, required = set(list_at(old, "required")), set(list_at(new, "required"))
     for name in sorted({*before, *after, *required}, key=str):
         here = f"{path}.{name}".removeprefix(".")
         was = before.get(name) or field_schema(old, name, root=not path)
         now = after.get(name) or field_schema(new, name, root=not path)
         if name in required - was_required and (path or name not in _ENVELOPE):
-            yield Change(Effect.TIGHTENED, here, "now required")
+            yield SchemaChange(Effect.TIGHTENED, here, "now required")
         elif name in was_required - required and now is not None:
-            yield Change(Effect.HARMLESS, here, "now optional")
+            yield SchemaChange(Effect.HARMLESS, here, "now optional")
         if not path and name in _ENVELOPE:
             # The API server keeps and types these itself. Only metadata's fields can be limited.
             if now and now.get("properties"):
                 typed = {**now, "properties": (was or {}).get("properties"), KEEPS_UNKNOWN: True}
                 yield from _fields(typed, {**now, KEEPS_UNKNOWN: True}, here)
         elif was is None:
-            yield Change(Effect.HARMLESS, here, "added")
+            yield SchemaChange(Effect.HARMLESS, here, "added")
         elif now is None:
-            yield Change(Effect.REMOVED, here, "removed")
+            yield SchemaChange(Effect.REMOVED, here, "removed")
         elif was is ANYTHING and _types(now):
-            yield Change(Effect.TIGHTENED, here, "was free-form, now has a schema")
+            yield SchemaChange(Effect.TIGHTENED, here, "was free-form, now has a schema")
         elif now is ANYTHING and _types(was):
-            yield Change(Effect.HARMLESS, here, "now free-form")
+            yield SchemaChange(Effect.HARMLESS, here, "now free-form")
         else:
             yield from compare_schemas(was, now, here)
     was, now = _other_fields(old), _other_fields(new)
     if was is not None and now is None:
-        yield Change(Effect.REMOVED, path, "undeclared fields are no longer kept")
+        yield SchemaChange(Effect.REMOVED, path, "undeclared fields are no longer kept")
     elif was is None and now is not None:
-        yield Change(Effect.HARMLESS, path, "undeclared fields are now kept")
+        yield SchemaChange(Effect.HARMLESS, path, "undeclared fields are now kept")
     elif was is not None and now is not None:
         yield from compare_schemas(was, now, f"{path}.*")
 
@@ -178,7 +178,7 @@ def _essence(schema: Any) -> Any:
 
 def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     was, now = (
-        {" ".join(rule["rule"].split()) for rule in each(side, "x-kubernetes-validations")}
+        {" ".join(rule["rule"].split()) for rule in list_at(side, "x-kubernetes-validations")}
         for side in (old, new)
     )
     for rule in sorted(now - was):
@@ -187,7 +187,7 @@ def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
         yield Effect.HARMLESS, "a rule is removed"
     kind, keys = "x-kubernetes-list-type", "x-kubernetes-list-map-keys"
     if new.get(kind) in ("set", "map") and (
-        old.get(kind) != new[kind] or set(each(old, keys)) - set(each(new, keys))
+        old.get(kind) != new[kind] or set(list_at(old, keys)) - set(list_at(new, keys))
     ):
         by = f" by {listed(new[keys])}" if new.get(keys) else ""
         yield Effect.RULED, f"items must now be unique{by}"

@@ -10,7 +10,7 @@ from olm_components.model.manifest import (
     Manifest,
     apis,
     at,
-    each,
+    list_at,
     provided_apis,
     shown,
     webhooks,
@@ -50,7 +50,7 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
         yield finding(
             "webhooks-changed", message if old else f"Has {count(len(lines), 'webhook')}.", lines
         )
-    was, now = (apis(each(csv, "spec", "apiservicedefinitions", "owned")) for csv in (old, new))
+    was, now = (apis(list_at(csv, "spec", "apiservicedefinitions", "owned")) for csv in (old, new))
     if was != now:
         yield finding(
             "api-services-changed",
@@ -62,13 +62,13 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
 
 
 def _pods(csv: Manifest) -> Iterator[tuple[str, Manifest]]:
-    for deployment in each(csv, "spec", "install", "spec", "deployments"):
+    for deployment in list_at(csv, "spec", "install", "spec", "deployments"):
         yield deployment["name"], at(deployment, "spec", "template", "spec") or {}
 
 
 def _containers(csv: Manifest) -> Iterator[tuple[str, Manifest]]:
     for name, pod in _pods(csv):
-        for container in each(pod, "initContainers") + each(pod, "containers"):
+        for container in list_at(pod, "initContainers") + list_at(pod, "containers"):
             yield f"{name}/{container.get('name')}", container
 
 
@@ -76,16 +76,16 @@ def _host_access(csv: Manifest) -> set[tuple[str, str]]:
     found = set()
     for name, pod in _pods(csv):
         found |= {(name, key) for key in ("hostNetwork", "hostPID", "hostIPC") if pod.get(key)}
-        paths = (at(volume, "hostPath", "path") for volume in each(pod, "volumes"))
+        paths = (at(volume, "hostPath", "path") for volume in list_at(pod, "volumes"))
         found |= {(name, f"hostPath {path}") for path in paths if path}
         if at(pod, "securityContext", "runAsUser") == 0:
             found.add((name, "runAsUser 0"))
     for name, container in _containers(csv):
         context = container.get("securityContext") or {}
         found |= {(name, k) for k in ("privileged", "allowPrivilegeEscalation") if context.get(k)}
-        added = set(each(context, "capabilities", "add")) - {"NET_BIND_SERVICE"}
+        added = set(list_at(context, "capabilities", "add")) - {"NET_BIND_SERVICE"}
         found |= {(name, f"capability {capability}") for capability in added}
-        ports = (port.get("hostPort") for port in each(container, "ports"))
+        ports = (port.get("hostPort") for port in list_at(container, "ports"))
         found |= {(name, f"hostPort {port}") for port in ports if port}
         if context.get("runAsUser") == 0:
             found.add((name, "runAsUser 0"))
@@ -93,8 +93,10 @@ def _host_access(csv: Manifest) -> set[tuple[str, str]]:
 
 
 def _requests(hook: Manifest) -> Iterator[tuple[str, str, str]]:
-    for rule in each(hook, "rules"):
-        yield from product(*(each(rule, key) for key in ("apiGroups", "resources", "operations")))
+    for rule in list_at(hook, "rules"):
+        yield from product(
+            *(list_at(rule, key) for key in ("apiGroups", "resources", "operations"))
+        )
 
 
 def _intercepted(csv: Manifest) -> set[tuple[str, str, str]]:
@@ -164,10 +166,10 @@ def _images(csv: Manifest) -> dict[str, str]:
     """By container, then the operands' by their names."""
     images = {where: container.get("image") for where, container in _containers(csv)}
     named = [
-        (image.get("name"), image.get("image")) for image in each(csv, "spec", "relatedImages")
+        (image.get("name"), image.get("image")) for image in list_at(csv, "spec", "relatedImages")
     ]
     for _, container in _containers(csv):
-        variables = ((v["name"], v.get("value")) for v in each(container, "env"))
+        variables = ((v["name"], v.get("value")) for v in list_at(container, "env"))
         named += [(name, value) for name, value in variables if name.startswith("RELATED_IMAGE")]
     for name, image in named:
         if image not in images.values():

@@ -10,12 +10,12 @@ from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.versions import Version
 from olm_components.planner.v0.namespace import start_of
 from olm_components.planner.v0.pins import PinError, find_bundle
-from olm_components.planner.v0.resolution import Resolver, Source, UnresolvableError, walk
+from olm_components.planner.v0.resolution import Resolver, UnresolvableError, VisibleCatalog, walk
 from olm_components.planner.v0.steps import is_lower
 
 
 def stops(
-    namespace: str, live: NamespaceState, sources: Sequence[Source]
+    namespace: str, live: NamespaceState, sources: Sequence[VisibleCatalog]
 ) -> list[dict[str, Bundle]]:
     """After each InstallPlan that OLM would make: where every package that has moved is."""
     start = start_of(Resolver(namespace, sources), live)

@@ -7,7 +7,7 @@ import msgspec
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
 from olm_components.model.kubernetes import ObjectReference
-from olm_components.model.manifest import Manifest, at, each
+from olm_components.model.manifest import Manifest, at, list_at
 from olm_components.model.plan import Finding
 from olm_components.model.v0.api import ClusterServiceVersion
 from olm_components.model.v0.work import Repair
@@ -53,14 +53,14 @@ def csv_drift(
 
 def _images(csv: Manifest) -> set[tuple[Any, ...]]:
     found: set[tuple[Any, ...]] = {
-        (image.get("image"),) for image in each(csv, "spec", "relatedImages")
+        (image.get("image"),) for image in list_at(csv, "spec", "relatedImages")
     }
-    for deployment in each(csv, "spec", "install", "spec", "deployments"):
+    for deployment in list_at(csv, "spec", "install", "spec", "deployments"):
         pod = at(deployment, "spec", "template", "spec")
-        for container in each(pod, "initContainers") + each(pod, "containers"):
+        for container in list_at(pod, "initContainers") + list_at(pod, "containers"):
             found.add((deployment["name"], container.get("name"), container.get("image")))
             # Operators take their operands' images from variables.
-            variables = (v for v in each(container, "env") if "IMAGE" in v["name"])
+            variables = (v for v in list_at(container, "env") if "IMAGE" in v["name"])
             found |= {(deployment["name"], v["name"], v.get("value") or "") for v in variables}
     return found
 
@@ -68,8 +68,8 @@ def _images(csv: Manifest) -> set[tuple[Any, ...]]:
 def _permissions(csv: Manifest) -> set[tuple[Any, ...]]:
     keys = ("apiGroups", "resources", "resourceNames", "nonResourceURLs", "verbs")
     return {
-        (scope, entry.get("serviceAccountName"), *(frozenset(each(rule, key)) for key in keys))
+        (scope, entry.get("serviceAccountName"), *(frozenset(list_at(rule, key)) for key in keys))
         for scope in _PERMISSIONS
-        for entry in each(csv, "spec", "install", "spec", scope)
-        for rule in each(entry, "rules")
+        for entry in list_at(csv, "spec", "install", "spec", scope)
+        for rule in list_at(entry, "rules")
     }

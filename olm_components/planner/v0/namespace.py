@@ -16,8 +16,14 @@ from olm_components.model.v0.phases import CsvPhase, UpgradeStrategy
 from olm_components.model.v0.work import Goal, Target, Uninstall
 from olm_components.model.wording import listed
 from olm_components.planner.v0.groups import GroupChoice, choose_group, empty_selection
-from olm_components.planner.v0.operator_state import Standing, installed_of, stand
-from olm_components.planner.v0.resolution import Choice, Request, Resolver, Source, SourceKey
+from olm_components.planner.v0.operator_state import OperatorState, installed_of, operator_state
+from olm_components.planner.v0.resolution import (
+    Choice,
+    Request,
+    Resolver,
+    SourceKey,
+    VisibleCatalog,
+)
 from olm_components.planner.v0.steps import (
     CURED_BY_REINSTALL,
     Journey,
@@ -62,7 +68,7 @@ class Surroundings:
     # By the catalog's key in the stack.
     keys: Mapping[str, SourceKey]
     # Those visible from the namespace.
-    sources: Sequence[Source]
+    sources: Sequence[VisibleCatalog]
     # Our Subscriptions here that are no longer declared.
     leaving: Sequence[Subscription] = ()
     # Packages that leave another namespace for this one: where from, and at which version.
@@ -78,7 +84,7 @@ def hops_of(choices: Sequence[Choice]) -> tuple[Hop, ...]:
 def start_of(
     resolver: Resolver,
     live: NamespaceState,
-    standings: Sequence[Standing] = (),
+    standings: Sequence[OperatorState] = (),
     gone: frozenset[str] = frozenset(),
 ) -> Start:
     """Our operators as declared, beside whatever else is in the namespace."""
@@ -141,11 +147,13 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
     return NamespaceOutcome(transitions, goal, reinstalls, lingering)
 
 
-def _standing(operator: DesiredOperator, around: Surroundings, live: NamespaceState) -> Standing:
+def _standing(
+    operator: DesiredOperator, around: Surroundings, live: NamespaceState
+) -> OperatorState:
     key = around.keys[operator.catalog]
     offered = (s.catalog.packages.get(operator.package) for s in around.sources if s.key == key)
     spec = spec_for(operator, key.name, key.namespace)
-    standing = stand(operator, spec, next(offered, None), live, around.desired.owner)
+    standing = operator_state(operator, spec, next(offered, None), live, around.desired.owner)
     if not standing.installed and (moved := (around.arriving or {}).get(operator.package)):
         origin, standing.version = moved
         message = (
@@ -162,7 +170,10 @@ def _standing(operator: DesiredOperator, around: Surroundings, live: NamespaceSt
 
 
 def _travel(
-    resolver: Resolver, live: NamespaceState, standings: Sequence[Standing], gone: frozenset[str]
+    resolver: Resolver,
+    live: NamespaceState,
+    standings: Sequence[OperatorState],
+    gone: frozenset[str],
 ) -> tuple[Start, Journey]:
     operators = [each.operator for each in standings]
     packages: dict[str, Package] = {s.spec.package: s.package for s in standings if s.package}
@@ -193,7 +204,7 @@ def _mixed_approval(
 
 
 def _fail_forward(
-    namespace: DesiredNamespace, live: NamespaceState, standings: Sequence[Standing]
+    namespace: DesiredNamespace, live: NamespaceState, standings: Sequence[OperatorState]
 ) -> list[Finding]:
     """That strategy changes OLM's resolution only once something has failed."""
     specs = [each.spec for each in (*live.groups, namespace.group) if each]
@@ -212,14 +223,14 @@ def _fail_forward(
     return [finding("fail-forward", message)] if failed else []
 
 
-def _mention_offer(standing: Standing, offers: Mapping[str, str]) -> None:
+def _mention_offer(standing: OperatorState, offers: Mapping[str, str]) -> None:
     if version := offers.get(standing.spec.package):
         message = f"Held at its pin; {version} is on offer."
         standing.remarks.append(finding("update-available", message))
 
 
 def _transition(
-    standing: Standing,
+    standing: OperatorState,
     namespace: DesiredNamespace,
     journey: Journey,
     group: GroupChoice,
@@ -261,7 +272,7 @@ def _transition(
 def _goal(
     name: str,
     live: NamespaceState,
-    standings: Sequence[Standing],
+    standings: Sequence[OperatorState],
     transitions: Sequence[Transition],
     journey: Journey,
 ) -> Goal:

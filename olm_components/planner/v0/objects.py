@@ -8,14 +8,15 @@ import msgspec
 
 from olm_components.model.codes import finding
 from olm_components.model.kubernetes import digest_of, plain
+from olm_components.model.manifest import Manifest
+from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import APPLIED, OWNER
 from olm_components.model.plan import Finding
 from olm_components.model.v0.api import CatalogSourceSpec, OperatorGroupSpec
-from olm_components.model.v0.desired import DesiredGroup, DesiredObject
+from olm_components.model.v0.desired import DesiredGroup
 from olm_components.model.wording import listed
 from olm_components.planner.fields import (
     Field,
-    Manifest,
     added_fields,
     changed_fields,
     declared_part,

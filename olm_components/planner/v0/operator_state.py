@@ -15,7 +15,7 @@ from olm_components.planner.v0.subscription_diff import differences, subscribe_i
 
 
 @dataclass
-class Standing:
+class OperatorState:
     operator: DesiredOperator
     spec: SubscriptionSpec
     package: Package | None
@@ -55,16 +55,16 @@ def installed_of(csv: ClusterServiceVersion, live: NamespaceState, package: str)
     return Installed.from_csv(live.manifests[csv.name], package)
 
 
-def stand(
+def operator_state(
     operator: DesiredOperator,
     spec: SubscriptionSpec,
     package: Package | None,
     live: NamespaceState,
     owner: str,
-) -> Standing:
+) -> OperatorState:
     bundles = package.bundles if package else {}
     lineage = live.lineage(operator.package, bundles)
-    standing = Standing(operator, spec, package, lineage, operator.csv)
+    standing = OperatorState(operator, spec, package, lineage, operator.csv)
     if lineage:
         standing.installed = installed_of(lineage[-1], live, operator.package)
         standing.version = lineage[-1].spec.version
@@ -91,7 +91,7 @@ def stand(
     return standing
 
 
-def _health(standing: Standing, live: NamespaceState) -> None:
+def _health(standing: OperatorState, live: NamespaceState) -> None:
     operator, newest = standing.operator, standing.lineage[-1]
     failed, trouble = live.failed_plan(newest.name), csv_trouble(newest)
     if not failed and not trouble and len(standing.lineage) == 1:
@@ -112,7 +112,7 @@ def _health(standing: Standing, live: NamespaceState) -> None:
         standing.remarks.append(finding("not-ready", message))
 
 
-def _subscription(standing: Standing, live: NamespaceState, owner: str) -> None:
+def _subscription(standing: OperatorState, live: NamespaceState, owner: str) -> None:
     operator, subscription = standing.operator, live.subscription(standing.operator.package)
     if standing.installed and not (subscription and subscription.status.installed_csv):
         orphan = not subscription or subscription.status.current_csv != standing.installed.name

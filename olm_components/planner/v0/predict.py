@@ -27,7 +27,7 @@ from olm_components.planner.v0.groups import sees_global_catalogs
 from olm_components.planner.v0.namespace import Surroundings, Transition, plan_namespace
 from olm_components.planner.v0.owners import to_reserve
 from olm_components.planner.v0.pins import dependencies_first
-from olm_components.planner.v0.resolution import Source, SourceKey
+from olm_components.planner.v0.resolution import SourceKey, VisibleCatalog
 from olm_components.planner.v0.untouched_operators import moved_by_catalogs, paused
 
 
@@ -48,7 +48,7 @@ def visible_from(namespace: DesiredNamespace, desired: Desired, state: ClusterSt
     return {namespace.name, *([olm_changes.global_namespace(desired.olm, state)] if sees else [])}
 
 
-def draft(desired: Desired, state: ClusterState, sources: Sequence[Source]) -> Draft:
+def draft(desired: Desired, state: ClusterState, sources: Sequence[VisibleCatalog]) -> Draft:
     """`sources` hold each catalog's content as the cluster will serve it."""
     state = _with_foundations(desired, state)
     keys, leaving = olm_changes.source_keys(desired), _leaving(desired, state)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from olm_components.model.plan import OBJECT_CODES, Action, OperatorPlan, Plan, Severity
-from olm_components.model.status import OperatorStatus, Standing, Status
+from olm_components.model.status import Health, OperatorStatus, Status
 from olm_components.model.v0.api import ClusterServiceVersion, Subscription
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import ConditionType, CsvReason
@@ -36,7 +36,7 @@ def status_of(plan: Plan, state: ClusterState, pods: Mapping[str, Sequence[str]]
             for csv in live.csvs
             if csv.name not in claimed and (csv.name != "packageserver" or csv_trouble(csv))
         ]
-    fine = (Standing.READY, Standing.PAUSED)
+    fine = (Health.READY, Health.PAUSED)
     settled = not (plan.blocked or plan.writes)
     healthy = settled and all(each.state in fine for each in operators if each.managed)
     return Status(plan.stack, healthy, tuple(operators), plan.findings)
@@ -52,15 +52,15 @@ def _declared(
         # OLM's trouble with the version after the pin is nobody's problem yet.
         troubles = troubles if codes.intersection(_UNHEALTHY) else []
     if "paused" in codes:
-        standing = Standing.PAUSED
+        standing = Health.PAUSED
     elif plan.action is Action.BLOCKED and codes.isdisjoint(_UNHEALTHY):
-        standing = Standing.BLOCKED
+        standing = Health.BLOCKED
     elif troubles:
-        standing = Standing.STUCK
+        standing = Health.STUCK
     elif "drift" in codes or (plan.from_ and not subscription and "adopted" in codes):
-        standing = Standing.DRIFTED
+        standing = Health.DRIFTED
     else:
-        standing = Standing.READY if plan.action is Action.UNCHANGED else Standing.PENDING
+        standing = Health.READY if plan.action is Action.UNCHANGED else Health.PENDING
     causes, fixes = [cause for cause, _ in troubles], [fix for _, fix in troubles if fix]
     causes += [
         each.message
@@ -77,7 +77,7 @@ def _declared(
             f"or, on {plan.name}, set both `version` and `allowReinstall` to a version that "
             f"works{example}, then run `olmctl lock` and `pulumi up`"
         )
-    elif standing in (Standing.DRIFTED, Standing.PENDING):
+    elif standing in (Health.DRIFTED, Health.PENDING):
         fixes.append(f"run `pulumi up` to {plan.action} it")
     return OperatorStatus(
         plan.name,
@@ -104,7 +104,7 @@ def _unmanaged(
     return OperatorStatus(
         subscription.name,
         subscription.metadata.namespace,
-        Standing.STUCK if troubles else Standing.READY if lineage else Standing.PENDING,
+        Health.STUCK if troubles else Health.READY if lineage else Health.PENDING,
         installed=lineage[-1].spec.version if lineage else None,
         causes=tuple(cause for cause, _ in troubles),
         fixes=tuple(fix for _, fix in troubles if fix not in ("", _RETRY)),
@@ -118,7 +118,7 @@ def _orphan(
     return OperatorStatus(
         csv.name,
         namespace,
-        Standing.STUCK if trouble else Standing.ORPHANED,
+        Health.STUCK if trouble else Health.ORPHANED,
         installed=csv.spec.version,
         causes=(trouble, *pods.get(namespace, ())) if trouble else ("it has no Subscription",),
         fixes=() if trouble else ("declare it at this version, and it is adopted with no restart",),

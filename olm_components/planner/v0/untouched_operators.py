@@ -9,7 +9,7 @@ from olm_components.model.v0.desired import Desired, DesiredNamespace
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.planner.v0.namespace import Transition, hops_of, start_of
 from olm_components.planner.v0.olm_changes import changing_catalogs, global_namespace
-from olm_components.planner.v0.resolution import Resolver, Source, SourceKey
+from olm_components.planner.v0.resolution import Resolver, SourceKey, VisibleCatalog
 from olm_components.planner.v0.steps import follow
 
 
@@ -35,7 +35,7 @@ def paused(namespace: DesiredNamespace, live: NamespaceState) -> Iterator[Transi
 def moved_by_catalogs(
     desired: Desired,
     state: ClusterState,
-    sources: Sequence[Source],
+    sources: Sequence[VisibleCatalog],
     leaving: Sequence[Subscription],
 ) -> list[Transition]:
     """OLM upgrades an Automatic operator as soon as its catalog offers more, whoever owns it."""

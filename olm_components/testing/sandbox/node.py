@@ -6,7 +6,7 @@ import threading
 
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import POD, SERVICE, Kind
-from olm_components.cluster.watch import Mirror, Scope
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.testing.faults import Rule
 from olm_components.testing.sandbox.control_plane import CONTEXT, ControlPlane
 from olm_components.testing.sandbox.images import Images
@@ -24,7 +24,7 @@ class Node:
         images = Images(plane.folder / "images")
         proxy = f"socks5://127.0.0.1:{proxy_port}"
         self._host = Host(self.client, plane, images, self.rules, proxy)
-        self._mirror = Mirror(self.client, Scope(POD), Scope(SERVICE))
+        self._mirror = Watch(self.client, Scope(POD), Scope(SERVICE))
         self._pods: dict[str, Pod] = {}
         # Endpoints refuse loopback. These addresses are only labels, and are never dialled.
         self._addresses = ipaddress.ip_network("198.18.0.0/15").hosts()

@@ -21,7 +21,7 @@ class GitHub:
         if missing := [name for name in names if not os.environ.get(name)]:
             raise OlmError(f"this needs {' and '.join(missing)}, as GitHub Actions has them")
         self._api, self._repository, self._token = (os.environ[name].strip() for name in names)
-        self._http = network.Network()
+        self._http = network.HttpClient()
 
     def _call(self, method: str, path: str, body: Any = None, **query: object) -> Any:
         url = f"{self._api.rstrip('/')}/repos/{self._repository}/{path}?{urlencode(query)}"

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from olm_components.stack.json_schema import stack_schema
-from olm_components.workflow.ci.settings import FILE, Settings
+from olm_components.workflow.ci.settings import FILE, CiSettings
 from olm_components.workflow.importing.import_stack import SCHEMA_FILE
 
 PACKAGE = "olm-components"
@@ -63,7 +63,7 @@ def project_files(
     """`contexts` has the stacks in their order of deployment. All but the first are gated."""
     first, *later = contexts
     gated = later or [each for each in contexts if each.startswith("prod")]
-    settings = Settings(branch=branch, deploy=tuple(contexts), gated=tuple(gated), bump=(first,))
+    settings = CiSettings(branch=branch, deploy=tuple(contexts), gated=tuple(gated), bump=(first,))
     pulumi, kubernetes = (metadata.version(each) for each in ("pulumi", "pulumi-kubernetes"))
     missing = f"# Add where {PACKAGE} is installed from: {PACKAGE} @ git+https://HOST/PATH@COMMIT"
     return {
@@ -92,11 +92,11 @@ def project_files(
     }
 
 
-def _quoted(settings: Settings) -> dict[str, str]:
+def _quoted(settings: CiSettings) -> dict[str, str]:
     return {key: json.dumps(getattr(settings, key)) for key in settings.__struct_fields__}
 
 
-def workflow_files(settings: Settings) -> Files:
+def workflow_files(settings: CiSettings) -> Files:
     """A workflow that would have no stack to work on is empty."""
     jobs, needs = [], ["affected"]
     for stack in settings.deploy:

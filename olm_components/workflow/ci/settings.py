@@ -16,18 +16,18 @@ BRANCH = r"\w[\w./-]*"
 _Stack = Annotated[str, Meta(extra={"pattern": STACK_NAME, "meaning": "a stack's name"})]
 
 
-class Settings(Fields, frozen=True):
+class CiSettings(Fields, frozen=True):
     branch: Annotated[str, Meta(extra={"pattern": BRANCH, "meaning": "a branch's name"})] = "main"
     deploy: tuple[_Stack, ...] = ()
     gated: tuple[_Stack, ...] = ()
     bump: tuple[_Stack, ...] = ()
 
 
-def read_settings() -> Settings:
+def read_settings() -> CiSettings:
     if not FILE.exists():
-        return Settings()
+        return CiSettings()
     tree = read_tree(FILE, MAX_BYTES)
-    settings = convert(tree, Settings)
+    settings = convert(tree, CiSettings)
     for index, name in enumerate(settings.deploy):
         if name in settings.deploy[:index]:
             raise tree.at("deploy", index).error(f"{name} is listed twice")

@@ -21,9 +21,9 @@ from olm_components.planner.v0.pins import (
 from olm_components.planner.v0.resolution import (
     Request,
     Resolver,
-    Source,
     SourceKey,
     UnresolvableError,
+    VisibleCatalog,
 )
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import (
@@ -271,7 +271,9 @@ def _resolved(
         for name, entry in entries.items()
         if entry.namespace in ("", namespace) or any(p.catalog == name for p in pins.values())
     }
-    sources = [Source(key, opened[n].catalog, entries[n].priority) for n, key in keys.items()]
+    sources = [
+        VisibleCatalog(key, opened[n].catalog, entries[n].priority) for n, key in keys.items()
+    ]
 
     def request(each: LockedOperator) -> Request:
         package = opened[each.catalog].catalog.packages.get(each.package)

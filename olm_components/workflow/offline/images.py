@@ -14,19 +14,19 @@ from olm_components.workflow.locking.manifests import Manifest, locations
 from olm_components.workflow.locking.opm_server import OPM_IMAGE
 
 
-class Image(Struct, frozen=True, rename="camel"):
+class NeededImage(Struct, frozen=True, rename="camel"):
     image: str
     # Where the stack's `mirrors` put it; the same if none applies.
     mirror: str
     needed_by: list[str]
 
 
-def images(locked: LockedStack, plan: Plan) -> list[Image]:
+def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
     """Those of what already runs are included, since a node may have to pull them again."""
     users: dict[str, set[str]] = {}
     for image, user in (*_platform(locked), *_operators(locked, plan)):
         users.setdefault(image, set()).add(user)
-    return [Image(each, locked.mirrored(each), sorted(users[each])) for each in sorted(users)]
+    return [NeededImage(each, locked.mirrored(each), sorted(users[each])) for each in sorted(users)]
 
 
 def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:

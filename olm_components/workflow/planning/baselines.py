@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from olm_components.model.errors import InputError, OlmError
-from olm_components.model.v0.desired import DesiredObject
+from olm_components.model.objects import DesiredObject
 from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.applied_state import as_if_applied
 from olm_components.planner.v0.olm_changes import source_keys
 from olm_components.planner.v0.predict import draft
-from olm_components.planner.v0.resolution import Source
+from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.stack.load import (
     MAX_BYTES,
     MAX_FILES,
@@ -129,7 +129,7 @@ def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
     ends = {(n.name, each.package): each.csv for n in desired.namespaces for each in n.operators}
     if any(each.automatic for namespace in desired.namespaces for each in namespace.operators):
         keys = source_keys(desired)
-        sources = [Source(key, locked.contents[catalog]) for catalog, key in keys.items()]
+        sources = [VisibleCatalog(key, locked.contents[catalog]) for catalog, key in keys.items()]
         for goal in draft(desired, empty, sources).work.goals.values():
             ends |= {(goal.namespace, each.package): each.csv for each in goal.targets if each.csv}
     running, catalogs = {}, {}

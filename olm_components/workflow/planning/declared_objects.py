@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from olm_components.model.catalog import Bundle
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, plain
+from olm_components.model.objects import DesiredObject
 from olm_components.model.secrets import secret_names
-from olm_components.model.v0.desired import Desired, DesiredObject
+from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.groups import choose_group
 from olm_components.planner.v0.objects import catalog_manifest, group_manifest, namespace_manifest

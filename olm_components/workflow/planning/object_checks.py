@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
+from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import OBJECTS, OWNER, owner_of, recorded
 from olm_components.model.plan import Finding, Severity
-from olm_components.model.v0.desired import Desired, DesiredObject
+from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.wording import listed
 from olm_components.planner.checks.crds import read_crd

@@ -11,7 +11,7 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Package
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
-from olm_components.model.facts import Claim, ClusterFacts
+from olm_components.model.facts import ClusterFacts, ProvidedApis
 from olm_components.model.manifest import Api, apis, native_apis, provided_apis
 from olm_components.model.plan import Finding, Severity
 from olm_components.planner.checks.crds import bundled_crds
@@ -117,11 +117,11 @@ class _Path:
         return frozenset()
 
     @property
-    def claim(self) -> Claim:
+    def claim(self) -> ProvidedApis:
         """Whatever a selector matches, a group always counts its own namespace."""
         route = self.route
         targets = (route.namespace,) if route.target_namespaces is None else route.target_namespaces
-        return Claim(route.namespace, targets, self.provides, route.operator)
+        return ProvidedApis(route.namespace, targets, self.provides, route.operator)
 
     @property
     def live_key(self) -> tuple[str, str] | None:
@@ -188,7 +188,7 @@ def _needs(path: _Path) -> tuple[set[str], set[Api]]:
     return crds, native
 
 
-def _claims(paths: Sequence[_Path], facts: ClusterFacts | None) -> list[Claim]:
+def _claims(paths: Sequence[_Path], facts: ClusterFacts | None) -> list[ProvidedApis]:
     """The stack's operators, then whatever else the live groups provide."""
     claims = [path.claim for path in paths]
     for live in facts.claims if facts else ():
@@ -204,7 +204,7 @@ def _claims(paths: Sequence[_Path], facts: ClusterFacts | None) -> list[Claim]:
 def _standing(
     path: _Path,
     facts: ClusterFacts | None,
-    claims: Sequence[Claim],
+    claims: Sequence[ProvidedApis],
     current: Platform | None,
     target: Platform | None,
     unread: Severity | None,

@@ -10,9 +10,10 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
+from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import Removal, removal_of
 from olm_components.model.plan import Finding, Plan, Severity
-from olm_components.model.v0.desired import Desired, DesiredObject
+from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.work import Repair, Uninstall, Work
 from olm_components.model.wording import count, listed
@@ -21,7 +22,7 @@ from olm_components.planner.v0.namespace import Transition
 from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
 from olm_components.planner.v0.predict import Draft, draft, finish, visible_from
 from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
-from olm_components.planner.v0.resolution import Source
+from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
@@ -182,10 +183,10 @@ def evaluate(
 
 def _sources(
     desired: Desired, state: ClusterState, contents: Mapping[str, Catalog]
-) -> list[Source]:
+) -> list[VisibleCatalog]:
     priorities = {key_of(each): each.spec.priority for each in state.catalogs}
     return [
-        Source(key, contents[name], spec.priority if spec else priorities.get(key, 0))
+        VisibleCatalog(key, contents[name], spec.priority if spec else priorities.get(key, 0))
         for name, key in source_keys(desired).items()
         for spec in [desired.catalogs[name].spec]
     ]
@@ -261,7 +262,7 @@ def _other_catalogs(
     drafted: Draft,
     contents: Mapping[str, Catalog],
     access: Access,
-) -> tuple[list[Source], list[Finding]]:
+) -> tuple[list[VisibleCatalog], list[Finding]]:
     """Undeclared catalogs matter only to a requirement, or to a neighbour that uses one."""
     known = {*source_keys(desired).values(), *map(key_of, leaving_catalogs(desired, state))}
     busy = {each.plan.namespace for each in drafted.transitions if each.moving}
@@ -281,7 +282,7 @@ def _other_catalogs(
         if (key := key_of(each)) not in known and key.namespace in seen and not each.broken:
             try:
                 catalog = access.served_catalog(key.name, key.namespace).catalog
-                sources.append(Source(key, catalog, each.spec.priority))
+                sources.append(VisibleCatalog(key, catalog, each.spec.priority))
             except OlmError as error:
                 message = f"OLM may take dependencies from {key.namespace}/{key.name}, but {error}"
                 unread.append(finding("catalog-unread", message))

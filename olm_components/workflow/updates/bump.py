@@ -15,15 +15,15 @@ from olm_components.planner.v0.bump_candidates import newer, obstacle, stops
 from olm_components.planner.v0.olm_changes import source_keys
 from olm_components.planner.v0.pins import PinError, exact_version, find_bundle, find_package
 from olm_components.planner.v0.predict import draft, visible_from
-from olm_components.planner.v0.resolution import Source
+from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.stack.lock import LockedOperator
 from olm_components.workflow.locking.current import refreshed
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.make_lock import Opened, pin_all
 from olm_components.workflow.planning.stack_plan import Baseline, evaluate
 from olm_components.workflow.updates.changes import (
-    Change,
     Moves,
+    PinChange,
     change,
     check_names,
     values_for,
@@ -78,7 +78,7 @@ class Search:
         state, entries = self.baseline.state, self.locked.stack.declaration.catalogs
         desired = self.locked.desired(state)
         sources = [
-            Source(key, self.opened[name].catalog, entries[name].priority)
+            VisibleCatalog(key, self.opened[name].catalog, entries[name].priority)
             for name, key in source_keys(desired).items()
             if key.namespace in visible_from(namespace, desired, state)
         ]
@@ -118,7 +118,7 @@ class Search:
         state = replace(self.baseline.state, namespaces={home: self.baseline.state.namespace(home)})
         entries = trial.stack.declaration.catalogs
         sources = [
-            Source(key, trial.contents[name], entries[name].priority)
+            VisibleCatalog(key, trial.contents[name], entries[name].priority)
             for name, key in source_keys(desired).items()
         ]
         found = obstacle(each.plan for each in draft(desired, state, sources).transitions)
@@ -152,7 +152,7 @@ def bump(
     names: tuple[str, ...] = (),
     level: str = "major",
     to: str = "",
-) -> tuple[Change, Mapping[str, str]]:
+) -> tuple[PinChange, Mapping[str, str]]:
     """The change, and why some operators stop short. Dependencies move as far as they must."""
     check_names(locked, names)
     pins, entries = locked.lock.operators, locked.stack.declaration.operators

@@ -27,7 +27,7 @@ Moves = Mapping[str, LockedOperator]
 
 
 @dataclass(frozen=True)
-class Change:
+class PinChange:
     previous: Lock
     locked: LockedStack
     plan: Plan
@@ -74,7 +74,7 @@ def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
     return dataclasses.replace(stack, declaration=replace(stack.declaration, operators=operators))
 
 
-def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> Change:
+def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
     """Nothing is written. A pin that OLM would not get to is an error."""
     file, values = old.stack.file, values_for(old.stack, moves)
     unsaved = {file: edited(file, values)} if values else {}
@@ -97,7 +97,7 @@ def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -
             raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
     if lock != old.lock:
         unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
-    return Change(old.lock, locked, plan, unsaved)
+    return PinChange(old.lock, locked, plan, unsaved)
 
 
 def _check_not_extended(stack: StackFile, unsaved: Mapping[Path, bytes]) -> None:

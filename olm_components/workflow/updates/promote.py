@@ -15,13 +15,13 @@ from olm_components.workflow.locking.current import contents_of, refreshed
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.bump import check_range, moved
-from olm_components.workflow.updates.changes import Change, change, check_names
+from olm_components.workflow.updates.changes import PinChange, change, check_names
 
 # A stack, and a cluster that runs it.
 Side = tuple[LockedStack, Baseline]
 
 
-def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Change, list[str]]:
+def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[PinChange, list[str]]:
     """The change to the target, and what was left out."""
     (tested, running), (locked, baseline) = source, target
     for stack in (tested, locked):

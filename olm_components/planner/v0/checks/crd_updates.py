@@ -7,7 +7,7 @@ from itertools import starmap
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
 from olm_components.model.facts import ClusterFacts
-from olm_components.model.manifest import Manifest, each, owned_crds
+from olm_components.model.manifest import Manifest, list_at, owned_crds
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.crds import (
@@ -49,7 +49,7 @@ class CrdUpdates:
         if name in self._installed:
             return self._installed[name]
         if self._facts and (live := self._facts.crds.get(name)):
-            stored = set(each(live.manifest, "status", "storedVersions"))
+            stored = set(list_at(live.manifest, "status", "storedVersions"))
             self._installed[name] = _Installed(read_crd(live.manifest), stored, live.resources)
         elif self._start and not self._sees(name) and (crd := bundled_crds(self._start).get(name)):
             self._installed[name] = _Installed(crd, {crd.storage}, {}, tuple(crd.schemas))

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Iterator
 
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import finding
-from olm_components.model.facts import Claim
-from olm_components.model.manifest import Api, Manifest, at, conversion_webhooks, each
+from olm_components.model.facts import ProvidedApis
+from olm_components.model.manifest import Api, Manifest, at, conversion_webhooks, list_at
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 
 
 def _modes(csv: Manifest) -> list[str]:
-    return [mode["type"] for mode in each(csv, "spec", "installModes") if mode.get("supported")]
+    return [mode["type"] for mode in list_at(csv, "spec", "installModes") if mode.get("supported")]
 
 
 def install_mode_findings(
@@ -62,7 +62,7 @@ def native_api_findings(missing: Collection[Api]) -> Iterator[Finding]:
 def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
     """`condition` is the OperatorCondition of the CSV that is to be replaced."""
     override, reported = (
-        next((c for c in each(condition, *path) if c.get("type") == "Upgradeable"), None)
+        next((c for c in list_at(condition, *path) if c.get("type") == "Upgradeable"), None)
         for path in (("spec", "overrides"), ("status", "conditions"))
     )
     generation = at(condition, "metadata", "generation")
@@ -82,7 +82,7 @@ def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
         )
 
 
-def ownership_findings(own: Claim, claims: Iterable[Claim]) -> Iterator[Finding]:
+def ownership_findings(own: ProvidedApis, claims: Iterable[ProvidedApis]) -> Iterator[Finding]:
     for other in claims:
         shared = own.apis & other.apis
         if shared and other.namespace != own.namespace and _overlap(own, other):
@@ -95,7 +95,7 @@ def ownership_findings(own: Claim, claims: Iterable[Claim]) -> Iterator[Finding]
             )
 
 
-def _overlap(one: Claim, other: Claim) -> bool:
+def _overlap(one: ProvidedApis, other: ProvidedApis) -> bool:
     if not (one.targets and other.targets):
         return True
     return bool({one.namespace, *one.targets} & {other.namespace, *other.targets})

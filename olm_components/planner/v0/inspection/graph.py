@@ -28,7 +28,7 @@ class PackageSummary(Struct, frozen=True, omit_defaults=True, rename="camel"):
     deprecation: str | None = None
 
 
-class Node(Struct, frozen=True, rename="camel"):
+class GraphEntry(Struct, frozen=True, rename="camel"):
     name: str
     version: str
     replaces: str
@@ -39,7 +39,7 @@ class Node(Struct, frozen=True, rename="camel"):
     deprecated: bool
 
 
-class Stop(Struct, frozen=True):
+class GraphHop(Struct, frozen=True):
     csv: str
     edge: Edge
 
@@ -48,8 +48,8 @@ class Graph(Struct, frozen=True):
     package: str
     channel: str
     # Head first.
-    entries: tuple[Node, ...]
-    path: tuple[Stop, ...]
+    entries: tuple[GraphEntry, ...]
+    path: tuple[GraphHop, ...]
     notes: tuple[str, ...]
 
 
@@ -72,17 +72,17 @@ def graph(resolver: Resolver, package: Package, request: Request) -> Graph:
     start = request.starting_csv or entries[-1].name
     followed = follow(resolver, [Request(package.name, request.source, channel, start)], {})
     choices = [choice for step in followed.steps for choice in step.choices]
-    path = [Stop(c.bundle.name, c.edge) for c in choices if c.bundle.package == package.name]
+    path = [GraphHop(c.bundle.name, c.edge) for c in choices if c.bundle.package == package.name]
     notes = followed.notes(resolver)
     if followed.error:
         notes.append(followed.error)
     if not path and any(entry.name == start for entry in entries):
         onward = upgrades(package, channel, start, package.bundles[start].version)
-        path = [Stop(start, "install"), *(Stop(*step) for step in onward.items())]
+        path = [GraphHop(start, "install"), *(GraphHop(*step) for step in onward.items())]
         notes.append("The path marked is the one that OLM takes once that is put right.")
     usable = {entry.name for entry in chain(package, channel)}
     nodes = [
-        Node(
+        GraphEntry(
             name=entry.name,
             version=package.bundles[entry.name].version,
             replaces=entry.replaces,

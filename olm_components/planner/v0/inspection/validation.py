@@ -11,10 +11,10 @@ from olm_components.model.plan import Severity
 from olm_components.model.wording import listed
 from olm_components.planner.v0.resolution import UnresolvableError
 from olm_components.planner.v0.resolution.channels import successors, version_of
-from olm_components.planner.v0.resolution.index import Index, index_of
+from olm_components.planner.v0.resolution.index import CatalogLookup, index_of
 
 
-class Flaw(Struct, frozen=True):
+class CatalogFinding(Struct, frozen=True):
     severity: Severity
     code: str
     package: str
@@ -23,10 +23,10 @@ class Flaw(Struct, frozen=True):
     where: str = ""
 
 
-def validate(catalog: Catalog, only: Collection[str] = ()) -> list[Flaw]:
+def validate(catalog: Catalog, only: Collection[str] = ()) -> list[CatalogFinding]:
     """Errors first, then by package."""
     flaws = [
-        Flaw(severity, code, problem.package, problem.message, problem.where)
+        CatalogFinding(severity, code, problem.package, problem.message, problem.where)
         for severity, code, problems in (
             (Severity.ERROR, "unreadable", catalog.problems),
             (Severity.WARNING, "tolerated", catalog.tolerated),
@@ -43,30 +43,30 @@ def validate(catalog: Catalog, only: Collection[str] = ()) -> list[Flaw]:
     return sorted(wanted, key=lambda flaw: (flaw.severity is not Severity.ERROR, flaw.package))
 
 
-def _bundles(index: Index, package: Package) -> Iterator[Flaw]:
+def _bundles(index: CatalogLookup, package: Package) -> Iterator[CatalogFinding]:
     unmet: dict[Condition, list[str]] = defaultdict(list)
     for name in package.bundles:
         offer = index.offer(package.name, name)
         if offer.defect:
             message = f"{name} {offer.defect}, so OLM never installs it."
-            yield Flaw(Severity.WARNING, "never-chosen", package.name, message)
+            yield CatalogFinding(Severity.WARNING, "never-chosen", package.name, message)
         try:
             for condition in dict.fromkeys(each.condition for each in offer.requirements):
                 if not index.providers(condition):
                     unmet[condition].append(name)
         except UnresolvableError as error:
-            yield Flaw(Severity.ERROR, "fails-resolution", package.name, str(error))
+            yield CatalogFinding(Severity.ERROR, "fails-resolution", package.name, str(error))
     for condition, names in unmet.items():
         message = f"Nothing in this catalog provides {condition}, required by {listed(names)}."
-        yield Flaw(Severity.WARNING, "unmet-requirement", package.name, message)
+        yield CatalogFinding(Severity.WARNING, "unmet-requirement", package.name, message)
 
 
-def _channels(index: Index, package: Package) -> Iterator[Flaw]:
+def _channels(index: CatalogLookup, package: Package) -> Iterator[CatalogFinding]:
     for channel in package.channels.values():
         try:
             ordered = index.chain(package.name, channel.name)
         except UnresolvableError as error:
-            yield Flaw(Severity.ERROR, "fails-resolution", package.name, str(error))
+            yield CatalogFinding(Severity.ERROR, "fails-resolution", package.name, str(error))
             continue
         stuck, downgrades = [], []
         for entry in channel.entries:
@@ -83,21 +83,21 @@ def _channels(index: Index, package: Package) -> Iterator[Flaw]:
         ):
             if cases:
                 message = f"In channel {channel.name}, OLM {text} {listed(cases)}."
-                yield Flaw(Severity.WARNING, code, package.name, message)
+                yield CatalogFinding(Severity.WARNING, code, package.name, message)
 
 
-def _namesakes(catalog: Catalog) -> Iterator[Flaw]:
+def _namesakes(catalog: Catalog) -> Iterator[CatalogFinding]:
     """OLM tells entries apart by the text "catalog/namespace/channel/name" alone."""
     owners: dict[tuple[str, str], str] = {}
     for name, package in catalog.packages.items():
         for channel in package.channels.values():
             if "/" in channel.name:
                 message = f"OLM cannot install from channel {channel.name}: its name has a slash."
-                yield Flaw(Severity.WARNING, "unusable-name", name, message)
+                yield CatalogFinding(Severity.WARNING, "unusable-name", name, message)
             for entry in channel.entries:
                 if (other := owners.setdefault((channel.name, entry.name), name)) != name:
                     message = (
                         f"OLM cannot install {entry.name} from channel {channel.name}: "
                         f"package {other} has an entry and a channel of the same names."
                     )
-                    yield Flaw(Severity.WARNING, "unusable-name", name, message)
+                    yield CatalogFinding(Severity.WARNING, "unusable-name", name, message)

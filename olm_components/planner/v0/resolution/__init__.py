@@ -7,9 +7,9 @@ from olm_components.planner.v0.resolution.values import (
     Installed,
     Request,
     Resolution,
-    Source,
     SourceKey,
     UnresolvableError,
+    VisibleCatalog,
 )
 
 __all__ = [
@@ -18,9 +18,9 @@ __all__ = [
     "Request",
     "Resolution",
     "Resolver",
-    "Source",
     "SourceKey",
     "UnresolvableError",
+    "VisibleCatalog",
     "advance",
     "bridges",
     "chain",

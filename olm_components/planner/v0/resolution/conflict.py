@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from olm_components.model.constraints import Requirement
-from olm_components.planner.v0.resolution.problem import Problem
+from olm_components.planner.v0.resolution.problem import Variables
 from olm_components.planner.v0.resolution.solver import Need, Solver, mask_of
 
 
@@ -20,7 +20,7 @@ class Conflict(Struct, frozen=True):
     providers: dict[Requirement, tuple[int, ...]]
 
 
-def conflict_in(problem: Problem, narrowed: Mapping[int, Need]) -> Conflict | None:
+def conflict_in(problem: Variables, narrowed: Mapping[int, Need]) -> Conflict | None:
     """`narrowed` leaves some of the Subscriptions fewer options than they have."""
     subscriptions = [narrowed.get(i, problem.needs[i][0]) for i in range(len(problem.requests))]
     owners: dict[Requirement, dict[int, Need]] = {}

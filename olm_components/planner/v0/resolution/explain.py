@@ -9,7 +9,7 @@ from olm_components.model.constraints import Condition, PackageRange
 from olm_components.model.wording import listed
 from olm_components.planner.v0.resolution.channels import channel_order, version_of
 from olm_components.planner.v0.resolution.conflict import Conflict, conflict_in
-from olm_components.planner.v0.resolution.problem import Problem
+from olm_components.planner.v0.resolution.problem import Variables
 from olm_components.planner.v0.resolution.solver import Need, mask_of, members
 from olm_components.planner.v0.resolution.values import Choice, UnresolvableError
 
@@ -17,14 +17,14 @@ _SENTENCES_OF_A_KIND = 3
 _STARTS_TRIED_EACH_WAY = 25
 
 
-def failure(problem: Problem) -> str:
+def failure(problem: Variables) -> str:
     conflict = conflict_in(problem, {})
     assert conflict, "only an unsatisfiable problem is explained"
     fixes = "; or ".join(_fixes(problem, conflict)) or "use a catalog with other versions"
     return " ".join([*_causes(problem, conflict), f"To fix it, {fixes}."])
 
 
-def passed_over(problem: Problem, i: int, answer: int) -> str | None:
+def passed_over(problem: Variables, i: int, answer: int) -> str | None:
     """Why Subscription i does not have its first option in the answer."""
     options = problem.needs[i][0].options
     best = problem.candidates[options[0]].offer.name
@@ -65,11 +65,11 @@ def _either(names: Iterable[str]) -> str:
     return " or ".join(listed(names).rsplit(" and ", 1))
 
 
-def _names(problem: Problem, variables: Iterable[int]) -> list[str]:
+def _names(problem: Variables, variables: Iterable[int]) -> list[str]:
     return list(dict.fromkeys(problem.candidates[v].offer.name for v in variables))
 
 
-def _causes(problem: Problem, conflict: Conflict, unsaid: int | None = None) -> Iterator[str]:
+def _causes(problem: Variables, conflict: Conflict, unsaid: int | None = None) -> Iterator[str]:
     for i, options in conflict.subscriptions.items():
         if i != unsaid:
             needed = _either(_names(problem, options)) or "a channel with entries"
@@ -95,7 +95,7 @@ def _causes(problem: Problem, conflict: Conflict, unsaid: int | None = None) -> 
         yield from islice(dict.fromkeys(sentences), _SENTENCES_OF_A_KIND)
 
 
-def _clashes(problem: Problem, groups: Sequence[tuple[int, ...]]) -> Iterator[str]:
+def _clashes(problem: Variables, groups: Sequence[tuple[int, ...]]) -> Iterator[str]:
     """For two groups of options that exclude each other, what they compete for."""
     for ours, theirs in combinations(groups, 2):
         others = mask_of(theirs) & ~mask_of(ours)
@@ -109,7 +109,7 @@ def _clashes(problem: Problem, groups: Sequence[tuple[int, ...]]) -> Iterator[st
                 yield f"{one.name} and {other.name} cannot both provide {shared[0]}."
 
 
-def _near_misses(problem: Problem, condition: Condition) -> Iterator[str]:
+def _near_misses(problem: Variables, condition: Condition) -> Iterator[str]:
     for key, index in problem.catalogs.items():
         if unusable := sorted(
             name for names in index.matches(condition).values() for name in names
@@ -127,7 +127,7 @@ def _near_misses(problem: Problem, condition: Condition) -> Iterator[str]:
                     yield f"In catalog {key} that package cannot be read: {broken.message}."
 
 
-def _fixes(problem: Problem, conflict: Conflict) -> Iterator[str]:
+def _fixes(problem: Variables, conflict: Conflict) -> Iterator[str]:
     for i in conflict.subscriptions:
         if i not in problem.current and (starts := _other_starts(problem, i)):
             yield f"start {problem.requests[i].package} at {' or '.join(starts)}"
@@ -141,7 +141,7 @@ def _fixes(problem: Problem, conflict: Conflict) -> Iterator[str]:
         yield f"keep {packages} in separate namespaces"
 
 
-def _other_starts(problem: Problem, i: int) -> list[str]:
+def _other_starts(problem: Variables, i: int) -> list[str]:
     """The nearest newer and older versions from which the namespace would resolve."""
     request = problem.requests[i]
     package = problem.package(request)
@@ -159,7 +159,7 @@ def _other_starts(problem: Problem, i: int) -> list[str]:
         requests = list(problem.requests)
         requests[i] = replace(request, channel=homes[name], starting_csv=name)
         try:
-            return Problem(problem.catalogs, requests, problem.installed).solver().solvable()
+            return Variables(problem.catalogs, requests, problem.installed).solver().solvable()
         except UnresolvableError:
             return False
 

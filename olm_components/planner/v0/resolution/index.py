@@ -13,7 +13,7 @@ from olm_components.planner.v0.resolution.values import Installed, UnresolvableE
 _REMEMBERED_CATALOGS = 32
 
 
-class Index:
+class CatalogLookup:
     """A catalog may read its packages lazily, so this touches only those it must."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -102,12 +102,12 @@ class Index:
         return mentions
 
 
-_indexes: dict[int, Index] = {}
+_indexes: dict[int, CatalogLookup] = {}
 
 
-def index_of(catalog: Catalog) -> Index:
+def index_of(catalog: Catalog) -> CatalogLookup:
     """An index holds on to its catalog, so the catalog's id is not reused while it is here."""
-    index = _indexes.pop(id(catalog), None) or Index(catalog)
+    index = _indexes.pop(id(catalog), None) or CatalogLookup(catalog)
     _indexes[id(catalog)] = index
     for oldest in list(_indexes)[:-_REMEMBERED_CATALOGS]:
         _indexes.pop(oldest, None)

@@ -11,7 +11,7 @@ from olm_components.model.catalog import Package
 from olm_components.model.constraints import Api, Condition
 from olm_components.model.wording import listed
 from olm_components.planner.v0.resolution.channels import channel_order, successors, unknown_channel
-from olm_components.planner.v0.resolution.index import Index
+from olm_components.planner.v0.resolution.index import CatalogLookup
 from olm_components.planner.v0.resolution.offers import Offer
 from olm_components.planner.v0.resolution.solver import Need, Solver, mask_of
 from olm_components.planner.v0.resolution.values import Edge, Request, SourceKey, UnresolvableError
@@ -26,12 +26,12 @@ class Candidate(Struct, frozen=True):
     channel: str = ""
 
 
-class Problem:
+class Variables:
     """Variable i is the Subscription `requests[i]`; the candidates are numbered after those."""
 
     def __init__(
         self,
-        catalogs: Mapping[SourceKey, Index],
+        catalogs: Mapping[SourceKey, CatalogLookup],
         requests: Sequence[Request],
         installed: Sequence[Offer],
     ) -> None:

@@ -7,20 +7,20 @@ from msgspec.structs import replace
 from olm_components.planner.v0.resolution import explain
 from olm_components.planner.v0.resolution.index import index_of
 from olm_components.planner.v0.resolution.offers import Offer
-from olm_components.planner.v0.resolution.problem import Problem
+from olm_components.planner.v0.resolution.problem import Variables
 from olm_components.planner.v0.resolution.solver import members
 from olm_components.planner.v0.resolution.values import (
     Choice,
     Installed,
     Request,
     Resolution,
-    Source,
     UnresolvableError,
+    VisibleCatalog,
 )
 
 
 class Resolver:
-    def __init__(self, namespace: str, sources: Iterable[Source]) -> None:
+    def __init__(self, namespace: str, sources: Iterable[VisibleCatalog]) -> None:
         """`sources` are the namespace's own catalogs and, unless it excludes them, the global."""
         self.namespace = namespace
         self.sources = sorted(
@@ -37,16 +37,16 @@ class Resolver:
             return Resolution((), unplanned=plans[0])
         return Resolution(plans[0], explain.differences(plans))
 
-    def _problem(self, requests: Iterable[Request], installed: Iterable[Installed]) -> Problem:
+    def _problem(self, requests: Iterable[Request], installed: Iterable[Installed]) -> Variables:
         offers = []
         for csv in installed:
             if csv.name not in self._offers or self._offers[csv.name].csv != csv:
                 self._offers[csv.name] = Offer(csv)
             offers.append(self._offers[csv.name])
-        return Problem(self._catalogs, tuple(requests), offers)
+        return Variables(self._catalogs, tuple(requests), offers)
 
 
-def _outcomes(problem: Problem) -> dict[int, tuple[Choice, ...]]:
+def _outcomes(problem: Variables) -> dict[int, tuple[Choice, ...]]:
     """Each answer that OLM may end on, with its plan."""
     answers = dict.fromkeys(problem.answers())
     if not answers:
@@ -57,7 +57,7 @@ def _outcomes(problem: Problem) -> dict[int, tuple[Choice, ...]]:
     return moving or plans
 
 
-def _choices(problem: Problem, answer: int) -> tuple[Choice, ...]:
+def _choices(problem: Variables, answer: int) -> tuple[Choice, ...]:
     taken = {v: problem.candidates[v] for v in members(answer) if v in problem.candidates}
     subscription = {
         variable: i

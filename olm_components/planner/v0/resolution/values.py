@@ -28,7 +28,7 @@ class SourceKey(Struct, frozen=True):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
-class Source(Struct, frozen=True):
+class VisibleCatalog(Struct, frozen=True):
     key: SourceKey
     catalog: Catalog
     priority: int = 0

@@ -5,8 +5,8 @@ from olm_components.planner.v0.resolution import (
     Installed,
     Request,
     Resolver,
-    Source,
     SourceKey,
+    VisibleCatalog,
     walk,
 )
 
@@ -60,7 +60,7 @@ def catalog(*packages, problems=()):
 
 
 def resolver(*packages):
-    return Resolver("here", [Source(MAIN, catalog(*packages))])
+    return Resolver("here", [VisibleCatalog(MAIN, catalog(*packages))])
 
 
 def sub(name, channel="stable", start="", at=""):

@@ -4,9 +4,9 @@ from olm_components.model.catalog import ChannelEntry, Problem
 from olm_components.planner.v0.resolution import (
     Request,
     Resolver,
-    Source,
     SourceKey,
     UnresolvableError,
+    VisibleCatalog,
     held_back,
 )
 from tests.planner.v0.resolution.support import (
@@ -89,7 +89,7 @@ def test_other_causes():
 def test_a_subscription_to_nothing(request_, message):
     problems = (Problem("b", "b.yaml:3", "it has two heads"),)
     found = catalog(package(stable=line("a1"), fast=line("a2")), problems=problems)
-    olm = Resolver("here", [Source(MAIN, found)])
+    olm = Resolver("here", [VisibleCatalog(MAIN, found)])
     assert message in failure(olm, request_)
     assert plans(olm, sub("a")) == ["a1"]
 

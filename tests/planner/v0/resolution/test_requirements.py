@@ -7,9 +7,9 @@ from olm_components.model.catalog import Catalog, Property
 from olm_components.model.errors import OlmError
 from olm_components.planner.v0.resolution import (
     Resolver,
-    Source,
     SourceKey,
     UnresolvableError,
+    VisibleCatalog,
     advance,
     solver,
 )
@@ -53,14 +53,14 @@ def test_a_missing_dependency_alone_makes_no_plan():
 def test_providers_come_from_home_then_by_priority_then_nearby_then_by_name():
     a, b = package(bundle("a1", needs("b"))), package("b1")
     ranked = [
-        Source(MAIN, catalog(a, b), -9),
-        Source(SourceKey("z", "olm"), catalog(b), 1),
-        Source(SourceKey("y", "here"), catalog(b)),
-        Source(SourceKey("w", "olm"), catalog(b)),
-        Source(SourceKey("x", "olm"), catalog(b)),
+        VisibleCatalog(MAIN, catalog(a, b), -9),
+        VisibleCatalog(SourceKey("z", "olm"), catalog(b), 1),
+        VisibleCatalog(SourceKey("y", "here"), catalog(b)),
+        VisibleCatalog(SourceKey("w", "olm"), catalog(b)),
+        VisibleCatalog(SourceKey("x", "olm"), catalog(b)),
     ]
     for first, expected in enumerate(ranked):
-        sources = ranked[first:] + [Source(MAIN, catalog(a))] * bool(first)
+        sources = ranked[first:] + [VisibleCatalog(MAIN, catalog(a))] * bool(first)
         resolution = Resolver("here", reversed(sources)).resolve([sub("a")], [])
         assert resolution.choices[1].source == expected.key
 
@@ -80,7 +80,7 @@ def test_only_the_packages_involved_are_read():
         items = values = keys = __iter__
 
     packages = Watched(a=package(bundle("a1", needs("b"))), b=package("b1"))
-    assert plans(Resolver("here", [Source(MAIN, Catalog(packages))]), sub("a")) == ["a1 b1"]
+    assert plans(Resolver("here", [VisibleCatalog(MAIN, Catalog(packages))]), sub("a")) == ["a1 b1"]
 
 
 B = {"package": {"packageName": "b", "versionRange": ">=0.0.0"}}
