@@ -21,12 +21,12 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
       olmctl images prod --from git:origin/main -o mapping
     """
     from olm_components.model.errors import LineError, spelled_out
-    from olm_components.planner.v0.bump_candidates import obstacle
+    from olm_components.planner.v0.bump_candidates import first_fatal
     from olm_components.workflow import workspace
     from olm_components.workflow.offline.images import images
 
     with workspace.planned(stack, against, offline, options.progress) as (locked, plan):
-        if found := obstacle(plan.operators):
+        if found := first_fatal(plan.operators):
             raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
         listed = images(locked, plan)
     if output == "json":

@@ -13,7 +13,7 @@ MAX_CONSTRAINT_BYTES = 131_072  # OLM's limit.
 MAX_CONSTRAINT_DEPTH = 100
 
 
-class Api(Struct, frozen=True):
+class ApiCondition(Struct, frozen=True):
     group: str
     version: str
     kind: str
@@ -58,7 +58,7 @@ class Compound(Struct, frozen=True):
         return f"one bundle with {word} of ({', '.join(map(str, self.parts))})"
 
 
-Condition = Api | PackageRange | Label | Cel | Compound
+Condition = ApiCondition | PackageRange | Label | Cel | Compound
 
 
 class Requirement(Struct, frozen=True):
@@ -91,8 +91,8 @@ def requirements(properties: Iterable[Property]) -> tuple[Requirement, ...]:
     return tuple(found)
 
 
-def api(value: object, *, strict: bool = False) -> Api:
-    return Api(*texts(value, "group", "version", "kind", strict=strict))
+def api(value: object, *, strict: bool = False) -> ApiCondition:
+    return ApiCondition(*texts(value, "group", "version", "kind", strict=strict))
 
 
 def texts(value: object, *names: str, strict: bool = False) -> list[str]:

@@ -1,7 +1,7 @@
-"""Reading CSVs, in which any field may be absent or null."""
+"""Reads manifests, and CSVs above all, in which any field may be absent or null."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 from olm_components.model.catalog import BundleContents
 
@@ -10,6 +10,9 @@ type Manifest = Mapping[str, Any]
 type OperatorKey = tuple[str, str]
 # A namespace, and the name of a CSV in it.
 type CsvKey = tuple[str, str]
+
+# What reading a manifest of the wrong shape raises.
+MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class Api(NamedTuple):
@@ -48,8 +51,26 @@ def apis(descriptions: Iterable[Manifest]) -> set[Api]:
 
 
 def provided_apis(csv: Manifest) -> set[Api]:
-    crds = ({**crd, "group": crd["name"].partition(".")[2]} for crd in owned_crds(csv))
-    return apis([*crds, *list_at(csv, "spec", "apiservicedefinitions", "owned")])
+    return described_apis(csv, "owned")
+
+
+def described_apis(csv: Manifest, side: Literal["owned", "required"]) -> set[Api]:
+    """Return the APIs of the CRDs and API services that a CSV lists on that side."""
+    crds = list_at(csv, "spec", "customresourcedefinitions", side)
+    grouped = ({**crd, "group": crd["name"].partition(".")[2]} for crd in crds)
+    return apis([*grouped, *list_at(csv, "spec", "apiservicedefinitions", side)])
+
+
+def deployments(csv: Manifest) -> list[Manifest]:
+    return list_at(csv, "spec", "install", "spec", "deployments")
+
+
+def containers(csv: Manifest) -> Iterator[tuple[str, Manifest]]:
+    """Yield each container, init containers included, with `deployment/container` as its name."""
+    for deployment in deployments(csv):
+        pod = at(deployment, "spec", "template", "spec")
+        for container in list_at(pod, "initContainers") + list_at(pod, "containers"):
+            yield f"{deployment['name']}/{container.get('name')}", container
 
 
 def native_apis(csv: Manifest) -> set[Api]:
@@ -65,7 +86,7 @@ def conversion_webhooks(csv: Manifest) -> list[Manifest]:
 
 
 def shown(value: Any) -> str:
-    """A value from a bundle, short enough for a line of details."""
+    """Return a value from a bundle, short enough for a line of details."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     text = " ".join(text.split()) or '""'
     return text if len(text) <= 80 else text[:79] + "…"

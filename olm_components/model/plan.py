@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from olm_components.model.manifest import OperatorKey
+
 # The findings which say that a declared object is not as declared.
 OBJECT_CODES = ("object-changed", "drift")
 
@@ -55,6 +57,10 @@ class OperatorPlan(Struct, frozen=True, kw_only=True, rename="camel"):
     findings: tuple[Finding, ...] = ()
     # The operators that pulled this one in; empty if the stack declares it.
     required_by: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> OperatorKey:
+        return self.namespace, self.package
 
 
 class Member(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from olm_components.model.codes import BUNDLE_CODES
+from olm_components.model.codes import PLAN_CODES
 from olm_components.model.plan import OBJECT_CODES, Action, Finding, OperatorPlan, Plan, Severity
 from olm_components.model.wording import count
 
@@ -56,7 +56,7 @@ def notable(plan: Plan) -> list[OperatorPlan]:
 
 def weight(finding: Finding) -> Severity:
     """What the stack itself changes or accepts is shown as readily as a warning."""
-    chosen = finding.accepted or finding.code not in BUNDLE_CODES
+    chosen = finding.accepted or finding.code in PLAN_CODES.keys() - {"checks-skipped"}
     return Severity.WARNING if chosen and finding.severity is Severity.INFO else finding.severity
 
 

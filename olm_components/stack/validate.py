@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from olm_components.model.codes import CODES
 from olm_components.model.errors import InputError, did_you_mean
 from olm_components.model.kubernetes import plain
 from olm_components.model.secrets import SECRET
 from olm_components.model.versions import Range
+from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.schema import CatalogEntry, Declaration, OlmEntry, OperatorEntry
 

@@ -13,10 +13,11 @@ import pytest
 from olm_components.catalog.reader import Reader
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.planner.checks.resources import rejections
 from olm_components.testing.builder import bundle, crd, write_catalog
 from olm_components.testing.olm import field
-from olm_components.workflow.planning.read_paths import Route, review
+from olm_components.workflow.planning.read_paths import check_paths
 from tests.planner.checks.support import codes, obj, widget
 
 TEXT = {"type": "string"}
@@ -251,7 +252,7 @@ def install(cluster, case):
         case.prepare(cluster, case)
 
 
-def reviewed(cluster, catalog, case, index=0, **changes):
+def checked(cluster, catalog, case, index=0, **changes):
     package = catalog.catalog.packages[case.name]
     start, *hops = (package.bundles[case.csv(i)] for i in range(index, len(case.versions)))
     fields = {
@@ -261,12 +262,12 @@ def reviewed(cluster, catalog, case, index=0, **changes):
         "channel": "stable",
         "target_namespaces": case.target_namespaces,
         "start": None if case.kept else start,
-        "start_csv": cluster.client.get(kinds.CSV, start.name, case.namespace),
+        "live_csv": cluster.client.get(kinds.CSV, start.name, case.namespace),
         "hops": tuple(hops),
         "contents": catalog.contents,
         "summary": catalog.summary,
     }
-    return review([Route(**fields | changes)], cluster.client)[case.name]
+    return check_paths([UpgradePath(**fields | changes)], cluster.client)[case.name]
 
 
 def force(cluster, case):
@@ -297,7 +298,7 @@ def forcing(olm_cluster, tmp_path):
             started.append(case)
         side_by_side(install)
         for case in cases:
-            findings = reviewed(olm_cluster, catalog, case)
+            findings = checked(olm_cluster, catalog, case)
             assert codes(findings, "error") == [case.code] * bool(case.code), case.name
             assert "checks-skipped" not in codes(findings)
             assert SECRET not in repr(findings)
@@ -337,8 +338,8 @@ def test_olm_fails_where_we_block_and_nowhere_else(olm_cluster, forcing):
     catalog, case = forcing([NEAR, *installs]), NEAR
 
     # A changed group fails an operator that stays.
-    assert reviewed(olm_cluster, catalog, case, 1) == ()
-    found = reviewed(olm_cluster, catalog, case, 1, target_namespaces=("default",))
+    assert checked(olm_cluster, catalog, case, 1) == ()
+    found = checked(olm_cluster, catalog, case, 1, target_namespaces=("default",))
     assert codes(found) == ["install-mode-unsupported"]
     patch = {"spec": {"targetNamespaces": ["default"]}}
     olm_cluster.client.patch(kinds.OPERATOR_GROUP, "group", case.namespace, patch)

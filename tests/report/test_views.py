@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from olm_components.model.codes import finding
+from olm_components.model.codes import Codes
 from olm_components.model.plan import Action, Hop, Member, NamespacePlan, OperatorPlan, Plan
+from olm_components.planner.v0.checks import all_checks
 from olm_components.report import escape
 from olm_components.report.markdown import render_markdown
 from olm_components.report.schema import plan_schema
 from olm_components.report.text import render_text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+finding = Codes(all_checks.CODES).finding
 CODES = ["crd-removed", "host-access", "rbac-sensitive", "rbac-gained", "rbac-lost", "crd-added"]
 HOSTILE = [
     "\x1b[2J\x1b]8;;https://example.com\x07x\x9b31m\r\u202e",

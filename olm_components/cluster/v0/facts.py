@@ -11,8 +11,6 @@ from olm_components.model.manifest import Api, CsvKey, at, list_at, provided_api
 
 _CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions", False)
 
-# A namespace and the name of a CSV in it.
-
 
 def read_facts(
     client: Client,

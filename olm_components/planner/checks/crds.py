@@ -6,11 +6,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
-from olm_components.model.codes import finding
+from olm_components.model.codes import FATAL, INFO, WARNING, Codes
 from olm_components.model.manifest import Manifest, at, conversion_webhooks, list_at, of_kind
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.schemas import ANYTHING, Effect, SchemaChange, compare_schemas
+
+DEFINITION_CODES = Codes(
+    {
+        "crd-scope-changed": FATAL,
+        "crd-kind-changed": FATAL,
+        "crd-version-removed": WARNING,
+        "crd-storage-changed": WARNING,
+        "crd-conversion-changed": WARNING,
+        "crd-fields-removed": WARNING,
+        "crd-schema-tightened": WARNING,
+        "crd-rules-added": WARNING,
+        "crd-defaults-changed": WARNING,
+        "crd-extended": INFO,
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +110,7 @@ def definition_findings(old: Crd, new: Crd, maybe_stored: Collection[str]) -> It
         ("crd-kind-changed", "kind", old.kind, new.kind),
     ):
         if was != now:
-            yield finding(
+            yield DEFINITION_CODES.finding(
                 code,
                 f"{new.name} changes its {what} from {was} to {now}, which Kubernetes refuses. "
                 "Only deleting the CRD, with all of its resources, makes way for it.",
@@ -108,9 +123,9 @@ def definition_findings(old: Crd, new: Crd, maybe_stored: Collection[str]) -> It
             f"OLM fails the hop if status.storedVersions of {new.name} has {' or '.join(risky)}."
         )
     if sentences:
-        yield finding("crd-version-removed", " ".join(sentences))
+        yield DEFINITION_CODES.finding("crd-version-removed", " ".join(sentences))
     if old.storage != new.storage:
-        yield finding(
+        yield DEFINITION_CODES.finding(
             "crd-storage-changed",
             f"{new.kind} is stored as {new.storage} instead of {old.storage}. "
             f"Going back to a bundle without {new.storage} will not be possible.",
@@ -121,7 +136,9 @@ def definition_findings(old: Crd, new: Crd, maybe_stored: Collection[str]) -> It
             if new.has_webhook
             else "by renaming alone, no longer by a webhook"
         )
-        yield finding("crd-conversion-changed", f"{new.kind} resources are converted {how}.")
+        yield DEFINITION_CODES.finding(
+            "crd-conversion-changed", f"{new.kind} resources are converted {how}."
+        )
 
 
 class Outcome(NamedTuple):
@@ -177,4 +194,6 @@ def schema_finding(outcome: Outcome, by_kind: Mapping[str, list[str]]) -> Findin
     lines = [f"{kind} {line}" for kind, found in by_kind.items() for line in found]
     code, verb, noun, preposition, effect, severity = outcome
     message = f"{verb} {count(len(lines), noun)} {preposition} {listed(by_kind)}. {effect}"
-    return finding(code, message.strip(), sorted(lines, key=is_repeat), severity=severity)
+    return DEFINITION_CODES.finding(
+        code, message.strip(), sorted(lines, key=is_repeat), severity=severity
+    )

@@ -5,11 +5,20 @@ from itertools import product
 from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
-from olm_components.model.codes import finding
+from olm_components.model.codes import INFO, WARNING, Codes
 from olm_components.model.manifest import Manifest, at, list_at, of_kind, provided_apis
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
+from olm_components.planner.checks.check import Check, Site, each_change
 
+CODES = Codes(
+    {
+        "rbac-sensitive": WARNING,
+        "rbac-gained": INFO,
+        "rbac-lost": INFO,
+    }
+)
 # These stand in for an API group, in what has none.
 _URL, _ROLE = "(URL)", "(role)"
 _MOST_PERMISSIONS = 200_000
@@ -40,7 +49,7 @@ def rbac_findings(
         groups = {p.group for found in sensitive.values() for p in found}
         own = groups <= {api.group for api in provided_apis(new.csv)}
         severity = Severity.INFO if own else None
-        yield finding("rbac-sensitive", message, _lines(sensitive), severity=severity)
+        yield CODES.finding("rbac-sensitive", message, _lines(sensitive), severity=severity)
     for code, verb, grants in (
         ("rbac-gained", "Gains" if old else "Has", gained),
         ("rbac-lost", "Gives up", lost),
@@ -48,7 +57,7 @@ def rbac_findings(
         if total := sum(map(len, grants.values())):
             resources = sorted({_brief(p) for found in grants.values() for p in found})
             message = f"{verb} {count(total, 'permission')} on {listed(resources, 3)}."
-            yield finding(code, message, _lines(grants))
+            yield CODES.finding(code, message, _lines(grants))
 
 
 def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
@@ -156,3 +165,11 @@ def _lines(grants: Mapping[str, set[Permission]]) -> list[str]:
         f"{holder}: {', '.join(sorted(found))} on {target}"
         for (_, _, holder, target), found in sorted(verbs.items())
     ]
+
+
+def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    everywhere = path.target_namespaces == ()
+    return each_change(path, "Permissions", lambda old, new: rbac_findings(old, new, everywhere))
+
+
+PERMISSIONS = Check(CODES, _run)

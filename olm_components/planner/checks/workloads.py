@@ -4,20 +4,33 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from olm_components.model.codes import finding
+from olm_components.model.codes import INFO, WARNING, Codes
 from olm_components.model.image_names import split_registry
 from olm_components.model.manifest import (
     Manifest,
     apis,
     at,
+    containers,
+    deployments,
     list_at,
     provided_apis,
     shown,
     webhooks,
 )
 from olm_components.model.plan import Finding
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
+from olm_components.planner.checks.check import Check, Site, each_change
 
+CODES = Codes(
+    {
+        "host-access": WARNING,
+        "webhook-intercepts": WARNING,
+        "webhooks-changed": INFO,
+        "api-services-changed": WARNING,
+        "images-changed": INFO,
+    }
+)
 _WEBHOOK_DEFAULTS = {
     "failurePolicy": "Fail",
     "matchPolicy": "Equivalent",
@@ -33,10 +46,10 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
     """`old` and `new` are CSVs. `old` is empty for an install."""
     if access := sorted(_host_access(new) - _host_access(old)):
         message = f"{'Now runs' if old else 'Runs'} with {listed(sorted({a[1] for a in access}))}."
-        yield finding("host-access", message, (f"{where}: {what}" for where, what in access))
+        yield CODES.finding("host-access", message, (f"{where}: {what}" for where, what in access))
     if foreign := sorted(_intercepted(new) - _intercepted(old)):
         targets = listed(sorted({target for target, _, _ in foreign}))
-        yield finding(
+        yield CODES.finding(
             "webhook-intercepts",
             f"Admission webhooks {'now ' * bool(old)}see requests for {targets}, "
             "which the operator does not own.",
@@ -47,12 +60,12 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
         )
     if lines := list(_webhook_changes(_webhooks(old), _webhooks(new))):
         message = f"Makes {count(len(lines), 'change')} to webhooks."
-        yield finding(
+        yield CODES.finding(
             "webhooks-changed", message if old else f"Has {count(len(lines), 'webhook')}.", lines
         )
     was, now = (apis(list_at(csv, "spec", "apiservicedefinitions", "owned")) for csv in (old, new))
     if was != now:
-        yield finding(
+        yield CODES.finding(
             "api-services-changed",
             "Changes the aggregated APIs that it serves. While one is down, API discovery is "
             "incomplete and namespaces cannot finish deleting.",
@@ -61,26 +74,16 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
     yield from _image_findings(old, new)
 
 
-def _pods(csv: Manifest) -> Iterator[tuple[str, Manifest]]:
-    for deployment in list_at(csv, "spec", "install", "spec", "deployments"):
-        yield deployment["name"], at(deployment, "spec", "template", "spec") or {}
-
-
-def _containers(csv: Manifest) -> Iterator[tuple[str, Manifest]]:
-    for name, pod in _pods(csv):
-        for container in list_at(pod, "initContainers") + list_at(pod, "containers"):
-            yield f"{name}/{container.get('name')}", container
-
-
 def _host_access(csv: Manifest) -> set[tuple[str, str]]:
     found = set()
-    for name, pod in _pods(csv):
+    for deployment in deployments(csv):
+        name, pod = deployment["name"], at(deployment, "spec", "template", "spec") or {}
         found |= {(name, key) for key in ("hostNetwork", "hostPID", "hostIPC") if pod.get(key)}
         paths = (at(volume, "hostPath", "path") for volume in list_at(pod, "volumes"))
         found |= {(name, f"hostPath {path}") for path in paths if path}
         if at(pod, "securityContext", "runAsUser") == 0:
             found.add((name, "runAsUser 0"))
-    for name, container in _containers(csv):
+    for name, container in containers(csv):
         context = container.get("securityContext") or {}
         found |= {(name, k) for k in ("privileged", "allowPrivilegeEscalation") if context.get(k)}
         added = set(list_at(context, "capabilities", "add")) - {"NET_BIND_SERVICE"}
@@ -159,16 +162,16 @@ def _image_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
         message = f"{'Changes' if old else 'Uses'} {count(len(lines), 'image')}"
         if registries:
             message += f"{', and now pulls' if old else ''} from {listed(registries)}"
-        yield finding("images-changed", f"{message}.", lines)
+        yield CODES.finding("images-changed", f"{message}.", lines)
 
 
 def _images(csv: Manifest) -> dict[str, str]:
     """By container, then the operands' by their names."""
-    images = {where: container.get("image") for where, container in _containers(csv)}
+    images = {where: container.get("image") for where, container in containers(csv)}
     named = [
         (image.get("name"), image.get("image")) for image in list_at(csv, "spec", "relatedImages")
     ]
-    for _, container in _containers(csv):
+    for _, container in containers(csv):
         variables = ((v["name"], v.get("value")) for v in list_at(container, "env"))
         named += [(name, value) for name, value in variables if name.startswith("RELATED_IMAGE")]
     for name, image in named:
@@ -179,3 +182,12 @@ def _images(csv: Manifest) -> dict[str, str]:
 
 def _registry(image: str) -> str:
     return split_registry(image)[0]
+
+
+def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    return each_change(
+        path, "Workloads", lambda old, new: workload_findings(old.csv if old else {}, new.csv)
+    )
+
+
+WORKLOADS = Check(CODES, _run)

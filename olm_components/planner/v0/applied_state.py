@@ -1,13 +1,13 @@
 """The state that applying a stack leaves behind, for planning without a cluster."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import msgspec
 
 from olm_components.model import ownership
 from olm_components.model.catalog import Bundle
 from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.manifest import Manifest, OperatorKey
 from olm_components.model.v0 import api
 from olm_components.model.v0.desired import Desired, DesiredNamespace
 from olm_components.model.v0.observed import ClusterState, NamespaceState, ObservedOlm
@@ -15,8 +15,8 @@ from olm_components.planner.v0.olm_changes import source_keys
 from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.subscription_diff import records, spec_for, subscribe_inputs
 
-# By namespace and package: the bundle that runs there, and its CSV as far as it is known.
-Running = Mapping[tuple[str, str], tuple[Bundle, Mapping[str, Any]]]
+# The bundle that each operator runs, and its CSV as far as it is known.
+type Running = Mapping[OperatorKey, tuple[Bundle, Manifest]]
 
 
 def as_if_applied(desired: Desired, running: Running, owner: str) -> ClusterState:

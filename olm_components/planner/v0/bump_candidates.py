@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from olm_components.model.catalog import Bundle, Package
-from olm_components.model.codes import CODES
 from olm_components.model.plan import Finding, OperatorPlan, Severity
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.versions import Version
+from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.planner.v0.namespace import start_of
 from olm_components.planner.v0.pins import PinError, find_bundle
 from olm_components.planner.v0.resolution import Resolver, UnresolvableError, VisibleCatalog, walk
@@ -17,7 +17,7 @@ from olm_components.planner.v0.steps import is_lower
 def stops(
     namespace: str, live: NamespaceState, sources: Sequence[VisibleCatalog]
 ) -> list[dict[str, Bundle]]:
-    """After each InstallPlan that OLM would make: where every package that has moved is."""
+    """Return where every package that has moved is, after each InstallPlan that OLM would make."""
     start = start_of(Resolver(namespace, sources), live)
     found: list[dict[str, Bundle]] = [{}]
     with suppress(UnresolvableError):
@@ -27,22 +27,22 @@ def stops(
 
 
 def newer(package: Package, channel: str, version: str) -> list[Bundle]:
-    """The channel's bundles above a version, highest first."""
+    """Return the channel's bundles above a version, highest first."""
     entries = package.channels[channel].entries if channel in package.channels else ()
     bundles = (package.bundles[each.name] for each in entries)
     above = (each for each in bundles if is_lower(version, each.version))
     return sorted(above, key=lambda each: Version.tolerant(each.version), reverse=True)
 
 
-def heads(package: Package) -> Iterator[tuple[str, Bundle]]:
-    """Of each channel that has one."""
+def channel_heads(package: Package) -> Iterator[tuple[str, Bundle]]:
+    """Yield each channel with its head bundle, leaving out a channel that is broken."""
     for channel in sorted(package.channels):
         with suppress(PinError, UnresolvableError):
             yield channel, find_bundle(package, channel, "")
 
 
-def obstacle(operators: Iterable[OperatorPlan]) -> Finding | None:
-    """The first error that no `accept` can get past."""
+def first_fatal(operators: Iterable[OperatorPlan]) -> Finding | None:
+    """Return the first error that no `accept` can get past."""
     errors = (f for each in operators for f in each.findings if f.severity is Severity.ERROR)
     fatal = (f for f in errors if CODES[f.code] == (Severity.ERROR, False))
     return next(fatal, None)

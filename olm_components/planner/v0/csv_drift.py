@@ -7,7 +7,7 @@ import msgspec
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import finding
 from olm_components.model.kubernetes import ObjectReference
-from olm_components.model.manifest import Manifest, at, list_at
+from olm_components.model.manifest import Manifest, at, containers, list_at
 from olm_components.model.plan import Finding
 from olm_components.model.v0.api import ClusterServiceVersion
 from olm_components.model.v0.work import Repair
@@ -55,13 +55,11 @@ def _images(csv: Manifest) -> set[tuple[Any, ...]]:
     found: set[tuple[Any, ...]] = {
         (image.get("image"),) for image in list_at(csv, "spec", "relatedImages")
     }
-    for deployment in list_at(csv, "spec", "install", "spec", "deployments"):
-        pod = at(deployment, "spec", "template", "spec")
-        for container in list_at(pod, "initContainers") + list_at(pod, "containers"):
-            found.add((deployment["name"], container.get("name"), container.get("image")))
-            # Operators take their operands' images from variables.
-            variables = (v for v in list_at(container, "env") if "IMAGE" in v["name"])
-            found |= {(deployment["name"], v["name"], v.get("value") or "") for v in variables}
+    for name, container in containers(csv):
+        found.add((name, container.get("image")))
+        # Operators take their operands' images from variables.
+        variables = (v for v in list_at(container, "env") if "IMAGE" in v["name"])
+        found |= {(name, v["name"], v.get("value") or "") for v in variables}
     return found
 
 

@@ -1,14 +1,16 @@
-"""Desired against observed, for the unit that OLM plans: one namespace."""
+"""Predicts what OLM will do in the unit that it plans: one namespace."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from olm_components.model.catalog import Bundle, Package
+from olm_components.model.catalog import Package
 from olm_components.model.codes import finding
 from olm_components.model.ownership import dependents_of
 from olm_components.model.plan import Action, Finding, Hop, Member, OperatorPlan
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace, DesiredOperator
 from olm_components.model.v0.observed import ClusterState, NamespaceState
@@ -26,8 +28,8 @@ from olm_components.planner.v0.resolution import (
 )
 from olm_components.planner.v0.steps import (
     CURED_BY_REINSTALL,
-    Journey,
     Start,
+    Steps,
     downgrade,
     follow,
     is_lower,
@@ -36,25 +38,17 @@ from olm_components.planner.v0.steps import (
 from olm_components.planner.v0.subscription_diff import spec_for
 
 
-@dataclass(frozen=True)
-class Transition:
-    """One operator's part of a Plan, with what a review of its bundles needs."""
+class Origin(NamedTuple):
+    """Where an operator that moves to another namespace runs now."""
 
-    plan: OperatorPlan
-    operator: DesiredOperator | None = None
-    bundles: tuple[Bundle, ...] = ()
-    start_csv: str = ""
-    reinstall: bool = False
-    targets: tuple[str, ...] | None = None
-
-    @property
-    def moving(self) -> bool:
-        return self.plan.action in (Action.INSTALL, Action.UPGRADE, Action.BLOCKED)
+    namespace: str
+    version: str
 
 
 @dataclass(frozen=True)
 class NamespaceOutcome:
-    transitions: list[Transition]
+    operators: list[OperatorPlan]
+    paths: list[UpgradePath]
     goal: Goal
     reinstalls: list[Uninstall]
     # Former dependencies that stay until their dependents have moved on.
@@ -71,10 +65,10 @@ class Surroundings:
     sources: Sequence[VisibleCatalog]
     # Our Subscriptions here that are no longer declared.
     leaving: Sequence[Subscription] = ()
-    # Packages that leave another namespace for this one: where from, and at which version.
-    arriving: Mapping[str, tuple[str, str]] | None = None
+    # The packages that leave another namespace for this one.
+    arriving: Mapping[str, Origin] = field(default_factory=dict)
     # What stops any InstallPlan here.
-    obstacles: Sequence[Finding] = ()
+    blockers: Sequence[Finding] = ()
 
 
 def hops_of(choices: Sequence[Choice]) -> tuple[Hop, ...]:
@@ -84,14 +78,14 @@ def hops_of(choices: Sequence[Choice]) -> tuple[Hop, ...]:
 def start_of(
     resolver: Resolver,
     live: NamespaceState,
-    standings: Sequence[OperatorState] = (),
+    states: Sequence[OperatorState] = (),
     gone: frozenset[str] = frozenset(),
 ) -> Start:
-    """Our operators as declared, beside whatever else is in the namespace."""
-    requests = [each.request for each in standings]
-    installed = [each.installed for each in standings if each.installed]
-    ours = {each.operator.package for each in standings}
-    seen = {csv.name for each in standings for csv in each.lineage}
+    """Put our operators, as declared, beside whatever else is in the namespace."""
+    requests = [each.request for each in states]
+    installed = [each.installed for each in states if each.installed]
+    ours = {each.operator.package for each in states}
+    seen = {csv.name for each in states for csv in each.lineage}
     for subscription in live.subscriptions:
         spec = subscription.spec
         if spec.package in ours:
@@ -110,7 +104,7 @@ def start_of(
 def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> NamespaceOutcome:
     live = around.state.namespace(namespace.name)
     group = choose_group(namespace, around.state, around.desired.owner)
-    standings = [_standing(each, around, live) for each in namespace.operators]
+    states = [_state(each, around, live) for each in namespace.operators]
     resolver = Resolver(namespace.name, around.sources)
 
     gone = frozenset(each.spec.package for each in around.leaving)
@@ -118,20 +112,21 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
     lingering = frozenset(
         each.spec.package for each in around.leaving if staying & set(dependents_of(each))
     )
-    start, journey = _travel(resolver, live, standings, gone - lingering)
-    if lingering and (journey.findings or not journey.steps):
+    start, steps = _follow(resolver, live, states, gone - lingering)
+    if lingering and (steps.findings or not steps.resolutions):
         lingering = frozenset()
-        start, journey = _travel(resolver, live, standings, gone)
+        start, steps = _follow(resolver, live, states, gone)
 
     shared = [*group.findings, *_mixed_approval(namespace, live, staying | gone)]
     shared += empty_selection(namespace, around.state)
-    if journey.steps:
-        shared += [*around.obstacles, *_fail_forward(namespace, live, standings)]
-    if not journey.steps and not journey.findings:
+    if steps.resolutions:
+        shared += [*around.blockers, *_fail_forward(namespace, live, states)]
+    if not steps.resolutions and not steps.findings:
         offers = on_offer(start)
-        for standing in standings:
-            _mention_offer(standing, offers)
-    transitions = [_transition(each, namespace, journey, group, shared) for each in standings]
+        for state in states:
+            _mention_offer(state, offers)
+    plans = [_plan(each, namespace, steps, group, shared) for each in states]
+    paths = [_path(each, namespace, steps, group) for each in states]
     reinstalls = [
         Uninstall(
             namespace.name,
@@ -139,52 +134,50 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
             csvs=tuple(c.name for c in each.lineage),
             returning=True,
         )
-        for each in reversed(standings)
+        for each in reversed(states)
         if each.reinstall
     ]
-    goal = _goal(namespace.name, live, standings, transitions, journey)
+    goal = _goal(namespace.name, live, states, plans, steps)
     goal = replace(goal, block=around.desired.block)
-    return NamespaceOutcome(transitions, goal, reinstalls, lingering)
+    return NamespaceOutcome(plans, paths, goal, reinstalls, lingering)
 
 
-def _standing(
-    operator: DesiredOperator, around: Surroundings, live: NamespaceState
-) -> OperatorState:
+def _state(operator: DesiredOperator, around: Surroundings, live: NamespaceState) -> OperatorState:
     key = around.keys[operator.catalog]
     offered = (s.catalog.packages.get(operator.package) for s in around.sources if s.key == key)
     spec = spec_for(operator, key.name, key.namespace)
-    standing = operator_state(operator, spec, next(offered, None), live, around.desired.owner)
-    if not standing.installed and (moved := (around.arriving or {}).get(operator.package)):
-        origin, standing.version = moved
+    state = operator_state(operator, spec, next(offered, None), live, around.desired.owner)
+    if not state.installed and (moved := around.arriving.get(operator.package)):
+        origin, state.version = moved
         message = (
             f"Moves from namespace {origin}: it is removed there first, then installed here at "
             f"{operator.version}. CRDs and custom resources stay."
         )
-        standing.changes.append(finding("namespace-move", message))
+        state.changes.append(finding("namespace-move", message))
     # Installing over what an earlier version left is going back too.
-    if not standing.installed and standing.version and standing.starting_csv == operator.csv:
+    if not state.installed and state.version and state.starting_csv == operator.csv:
         allowed = operator.allow_reinstall == operator.version
-        if is_lower(operator.version, standing.version) and not allowed:
-            standing.remarks.append(downgrade(operator, standing.version))
-    return standing
+        if is_lower(operator.version, state.version) and not allowed:
+            state.remarks.append(downgrade(operator, state.version))
+    return state
 
 
-def _travel(
+def _follow(
     resolver: Resolver,
     live: NamespaceState,
-    standings: Sequence[OperatorState],
+    states: Sequence[OperatorState],
     gone: frozenset[str],
-) -> tuple[Start, Journey]:
-    operators = [each.operator for each in standings]
-    packages: dict[str, Package] = {s.spec.package: s.package for s in standings if s.package}
-    start = start_of(resolver, live, standings, gone)
-    journey = follow(start, operators, packages)
-    for standing in standings:
-        codes = {each.code for each in journey.findings.get(standing.spec.package, ())}
-        if codes & CURED_BY_REINSTALL and standing.may_reinstall and standing.installed:
-            standing.start_over(f"OLM cannot go from {standing.version} to the pin.")
-            return _travel(resolver, live, standings, gone)
-    return start, journey
+) -> tuple[Start, Steps]:
+    operators = [each.operator for each in states]
+    packages: dict[str, Package] = {s.spec.package: s.package for s in states if s.package}
+    start = start_of(resolver, live, states, gone)
+    steps = follow(start, operators, packages)
+    for state in states:
+        codes = {each.code for each in steps.findings.get(state.spec.package, ())}
+        if codes & CURED_BY_REINSTALL and state.may_reinstall and state.installed:
+            state.start_over(f"OLM cannot go from {state.version} to the pin.")
+            return _follow(resolver, live, states, gone)
+    return start, steps
 
 
 def _mixed_approval(
@@ -204,7 +197,7 @@ def _mixed_approval(
 
 
 def _fail_forward(
-    namespace: DesiredNamespace, live: NamespaceState, standings: Sequence[OperatorState]
+    namespace: DesiredNamespace, live: NamespaceState, states: Sequence[OperatorState]
 ) -> list[Finding]:
     """That strategy changes OLM's resolution only once something has failed."""
     specs = [each.spec for each in (*live.groups, namespace.group) if each]
@@ -214,7 +207,7 @@ def _fail_forward(
     failed |= {
         name for each in live.subscriptions if live.failed_plan(name := each.status.current_csv)
     }
-    failed -= {csv.name for each in standings if each.reinstall for csv in each.lineage}
+    failed -= {csv.name for each in states if each.reinstall for csv in each.lineage}
     message = (
         f"{listed(sorted(failed))} has failed, and with {UpgradeStrategy.UNSAFE_FAIL_FORWARD} OLM "
         "goes past a failure by rules that this plan does not predict. Get past it with "
@@ -223,37 +216,37 @@ def _fail_forward(
     return [finding("fail-forward", message)] if failed else []
 
 
-def _mention_offer(standing: OperatorState, offers: Mapping[str, str]) -> None:
-    if version := offers.get(standing.spec.package):
+def _mention_offer(state: OperatorState, offers: Mapping[str, str]) -> None:
+    if version := offers.get(state.spec.package):
         message = f"Held at its pin; {version} is on offer."
-        standing.remarks.append(finding("update-available", message))
+        state.remarks.append(finding("update-available", message))
 
 
-def _transition(
-    standing: OperatorState,
+def _plan(
+    state: OperatorState,
     namespace: DesiredNamespace,
-    journey: Journey,
+    steps: Steps,
     group: GroupChoice,
     shared: Sequence[Finding],
-) -> Transition:
-    operator = standing.operator
-    blockers = journey.findings.get(operator.package, [])
-    choices = [] if journey.findings else journey.choices(operator.package)
-    findings = (*blockers, *shared, *standing.changes, *standing.remarks)
+) -> OperatorPlan:
+    operator = state.operator
+    blockers = steps.findings.get(operator.package, [])
+    choices = steps.taken(operator.package)
+    findings = (*blockers, *shared, *state.changes, *state.remarks)
     if choices or blockers:
-        action = Action.UPGRADE if standing.installed else Action.INSTALL
-    elif standing.changes or group.findings:
+        action = Action.UPGRADE if state.installed else Action.INSTALL
+    elif state.changes or group.findings:
         action = Action.RECONFIGURE
     else:
         action = Action.UNCHANGED
-    reached = choices[-1].bundle.version if choices else standing.version
-    plan = OperatorPlan(
+    reached = choices[-1].bundle.version if choices else state.version
+    return OperatorPlan(
         name=operator.name,
         namespace=namespace.name,
         package=operator.package,
         # One that only waits for a blocked neighbour is not unchanged.
-        action=Action.BLOCKED if journey.findings and journey.choices(operator.package) else action,
-        from_=standing.version,
+        action=Action.BLOCKED if steps.findings and steps.choices(operator.package) else action,
+        from_=state.version,
         to=reached if operator.automatic else operator.version,
         channel=operator.channel,
         catalog=operator.catalog,
@@ -261,44 +254,55 @@ def _transition(
         findings=findings,
         required_by=operator.required_by if operator.implied else (),
     )
-    before = standing.installed or (standing.lineage[-1] if standing.lineage else None)
-    over_old = standing.version is not None and not standing.installed
-    bundles = tuple(each.bundle for each in choices)
-    return Transition(
-        plan, operator, bundles, before.name if before else "", over_old, group.targets
+
+
+def _path(
+    state: OperatorState, namespace: DesiredNamespace, steps: Steps, group: GroupChoice
+) -> UpgradePath:
+    operator = state.operator
+    before = state.installed or (state.lineage[-1] if state.lineage else None)
+    return UpgradePath(
+        operator.name,
+        namespace.name,
+        state.package or Package(operator.package, "", {}, {}),
+        operator.channel,
+        group.targets,
+        hops=tuple(choice.bundle for choice in steps.taken(operator.package)),
+        installed_csv=before.name if before else "",
+        reinstall=state.over_old,
     )
 
 
 def _goal(
     name: str,
     live: NamespaceState,
-    standings: Sequence[OperatorState],
-    transitions: Sequence[Transition],
-    journey: Journey,
+    states: Sequence[OperatorState],
+    plans: Sequence[OperatorPlan],
+    steps: Steps,
 ) -> Goal:
     targets, pending = [], []
-    for standing, transition in zip(standings, transitions, strict=True):
-        plan, current = transition.plan, standing.installed.name if standing.installed else ""
-        writes = [each.message for each in standing.changes]
+    for state, plan in zip(states, plans, strict=True):
+        current = state.installed.name if state.installed else ""
+        writes = [each.message for each in state.changes]
         if plan.action is Action.INSTALL:
             writes.append(f"install {plan.hops[0].version if plan.hops else plan.to}")
-        elif plan.hops and standing.operator.automatic:
+        elif plan.hops and state.operator.automatic:
             writes.append("hold it until the reviewed hops are done")
-        if standing.relisted:
+        if state.relisted:
             writes.append("record its `before` and `after` objects")
         targets.append(
             Target(
                 plan.package,
-                standing.spec.source,
-                standing.spec.source_namespace,
+                state.spec.source,
+                state.spec.source_namespace,
                 installed_csv=current,
-                starting_csv=standing.starting_csv,
+                starting_csv=state.starting_csv,
                 csv=plan.hops[-1].csv if plan.hops else current,
                 version=plan.to or "",
-                automatic=standing.operator.automatic,
+                automatic=state.operator.automatic,
                 pending=tuple(writes),
-                reinstall=transition.reinstall,
-                accept=standing.operator.accept,
+                reinstall=state.over_old,
+                accept=state.operator.accept,
                 versions={hop.csv: hop.version for hop in plan.hops},
             )
         )
@@ -311,9 +315,9 @@ def _goal(
             pending.append(f"{plan.name}: {Action.RECONFIGURE}")
         elif any(each.code == "not-ready" for each in plan.findings):
             pending.append(f"{plan.name}: not ready")
-    steps = tuple(
+    members = tuple(
         tuple(Member(c.bundle.package, c.bundle.name, c.bundle.image) for c in step.choices)
-        for step in ([] if journey.findings else journey.steps)
+        for step in ([] if steps.findings else steps.resolutions)
     )
     fresh = not live.subscriptions and not live.install_plans
-    return Goal(name, targets=tuple(targets), steps=steps, pending=tuple(pending), fresh=fresh)
+    return Goal(name, targets=tuple(targets), steps=members, pending=tuple(pending), fresh=fresh)

@@ -39,6 +39,11 @@ class OperatorState:
         return Request(self.spec.package, source, self.spec.channel, self.starting_csv, current)
 
     @property
+    def over_old(self) -> bool:
+        """Whether it is installed afresh, over what an earlier version left."""
+        return self.version is not None and not self.installed
+
+    @property
     def may_reinstall(self) -> bool:
         return self.operator.allow_reinstall == self.operator.version and not self.reinstall
 
@@ -64,21 +69,21 @@ def operator_state(
 ) -> OperatorState:
     bundles = package.bundles if package else {}
     lineage = live.lineage(operator.package, bundles)
-    standing = OperatorState(operator, spec, package, lineage, operator.csv)
+    state = OperatorState(operator, spec, package, lineage, operator.csv)
     if lineage:
-        standing.installed = installed_of(lineage[-1], live, operator.package)
-        standing.version = lineage[-1].spec.version
+        state.installed = installed_of(lineage[-1], live, operator.package)
+        state.version = lineage[-1].spec.version
     # A plan that is already approved will finish, whoever approved it.
     underway = {name: plan for plan in live.running_plans for name in plan.csvs if name in bundles}
     for name, plan in underway.items():
         if not live.csv(name):
-            standing.installed = Installed.from_bundle(bundles[name])
-            standing.version = bundles[name].version
+            state.installed = Installed.from_bundle(bundles[name])
+            state.version = bundles[name].version
         message = f"InstallPlan {plan.name} has not finished installing {name}."
-        standing.remarks.append(finding("not-ready", message))
+        state.remarks.append(finding("not-ready", message))
     if lineage and all(map(live.csv, underway)):
-        _health(standing, live)
-    _subscription(standing, live, owner)
+        _health(state, live)
+    _subscription(state, live, owner)
 
     pinned = bundles.get(operator.csv)
     if pinned and pinned.image != operator.image and not operator.automatic:
@@ -86,41 +91,39 @@ def operator_state(
             f"The catalog now gives {operator.csv} the image {pinned.image}, but the lock has "
             f"{operator.image}. Review that, and lock again with --update."
         )
-        if not standing.installed or standing.installed.name != operator.csv:
-            standing.remarks.append(finding("bundle-changed", message))
-    return standing
+        if not state.installed or state.installed.name != operator.csv:
+            state.remarks.append(finding("bundle-changed", message))
+    return state
 
 
-def _health(standing: OperatorState, live: NamespaceState) -> None:
-    operator, newest = standing.operator, standing.lineage[-1]
+def _health(state: OperatorState, live: NamespaceState) -> None:
+    operator, newest = state.operator, state.lineage[-1]
     failed, trouble = live.failed_plan(newest.name), csv_trouble(newest)
-    if not failed and not trouble and len(standing.lineage) == 1:
+    if not failed and not trouble and len(state.lineage) == 1:
         return
     cause = f"InstallPlan {failed.name} failed: {failed.cause}" if failed else trouble
-    cause = (cause or f"{standing.lineage[0].name} is still being replaced").rstrip(".")
+    cause = (cause or f"{state.lineage[0].name} is still being replaced").rstrip(".")
     edit = f"add `allowReinstall: {operator.version}` beside `version: {operator.version}`"
     moving_on = newest.name != operator.csv and not operator.automatic
-    if standing.may_reinstall and (failed or moving_on):
-        standing.start_over(f"{cause}.")
+    if state.may_reinstall and (failed or moving_on):
+        state.start_over(f"{cause}.")
     elif failed:
         message = f"{cause}. OLM never retries it. Fix the cause, then {edit}."
-        standing.remarks.append(finding("install-plan-failed", message))
+        state.remarks.append(finding("install-plan-failed", message))
     else:
         if not moving_on:
             edit = "set `version` and `allowReinstall` both to a version that works"
         message = f"{cause}. OLM upgrades only from a healthy CSV; if it does not recover, {edit}."
-        standing.remarks.append(finding("not-ready", message))
+        state.remarks.append(finding("not-ready", message))
 
 
-def _subscription(standing: OperatorState, live: NamespaceState, owner: str) -> None:
-    operator, subscription = standing.operator, live.subscription(standing.operator.package)
-    if standing.installed and not (subscription and subscription.status.installed_csv):
-        orphan = not subscription or subscription.status.current_csv != standing.installed.name
+def _subscription(state: OperatorState, live: NamespaceState, owner: str) -> None:
+    operator, subscription = state.operator, live.subscription(state.operator.package)
+    if state.installed and not (subscription and subscription.status.installed_csv):
+        orphan = not subscription or subscription.status.current_csv != state.installed.name
         if orphan:
-            message = (
-                f"{standing.installed.name} has no Subscription. It gets one, with no restart."
-            )
-            standing.changes.append(finding("adopted", message))
+            message = f"{state.installed.name} has no Subscription. It gets one, with no restart."
+            state.changes.append(finding("adopted", message))
     if subscription is None:
         return
 
@@ -129,26 +132,26 @@ def _subscription(standing: OperatorState, live: NamespaceState, owner: str) -> 
             f"Subscription {subscription.name} is managed by {holder}. To take it over, remove "
             "its olm-components.io/owner annotation."
         )
-        standing.remarks.append(finding("owned-elsewhere", message))
+        state.remarks.append(finding("owned-elsewhere", message))
     elif not holder:
         message = f"Takes over Subscription {subscription.name}, which was made outside this stack."
-        standing.changes.append(finding("adopted", message))
+        state.changes.append(finding("adopted", message))
     elif removal_of(subscription) != operator.on_removal:
-        standing.changes.append(finding("config-changed", "Its onRemoval policy changes."))
+        state.changes.append(finding("config-changed", "Its onRemoval policy changes."))
     elif dependents_of(subscription) != operator.required_by:
         needed = ", ".join(operator.required_by) or "no other operator"
-        standing.changes.append(finding("config-changed", f"It is now required by {needed}."))
-    wanted = subscribe_inputs(operator, standing.spec, subscription.metadata.namespace, owner)
-    standing.changes += differences(subscription, wanted)
+        state.changes.append(finding("config-changed", f"It is now required by {needed}."))
+    wanted = subscribe_inputs(operator, state.spec, subscription.metadata.namespace, owner)
+    state.changes += differences(subscription, wanted)
     if OBJECTS in subscription.metadata.annotations:
-        standing.relisted = recorded(subscription, OBJECTS) != operator.objects
+        state.relisted = recorded(subscription, OBJECTS) != operator.objects
 
     lost = subscription.status.installed_csv
-    if lost and not standing.installed and not standing.reinstall:
+    if lost and not state.installed and not state.reinstall:
         # OLM never puts a deleted CSV back. Resume from it, so that no upgrade step is missed.
-        channel = standing.package.channels.get(operator.channel) if standing.package else None
+        channel = state.package.channels.get(operator.channel) if state.package else None
         offered = channel and any(entry.name == lost for entry in channel.entries)
-        standing.changes.append(finding("drift", f"{lost} was deleted from the cluster."))
-        standing.start_over("OLM does not restore a CSV.", lost if offered else "")
-        if standing.package and lost in standing.package.bundles:
-            standing.version = standing.package.bundles[lost].version
+        state.changes.append(finding("drift", f"{lost} was deleted from the cluster."))
+        state.start_over("OLM does not restore a CSV.", lost if offered else "")
+        if state.package and lost in state.package.bundles:
+            state.version = state.package.bundles[lost].version

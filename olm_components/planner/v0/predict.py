@@ -1,4 +1,4 @@
-"""Desired against observed, for a whole stack."""
+"""Predicts what OLM will do with a whole stack, from what is desired and what is observed."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from olm_components.model.codes import finding
 from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.ownership import dependents_of, owner_of
 from olm_components.model.plan import (
     OBJECT_CODES,
@@ -17,39 +18,36 @@ from olm_components.model.plan import (
     Plan,
     Severity,
 )
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace, DesiredOlm
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.work import Goal, OperatorRef, Preparation, Uninstall, Work
 from olm_components.planner.checks.policy import apply_policy
 from olm_components.planner.v0 import olm_changes
-from olm_components.planner.v0.groups import sees_global_catalogs
-from olm_components.planner.v0.namespace import Surroundings, Transition, plan_namespace
+from olm_components.planner.v0.catalog_set import CatalogSet
+from olm_components.planner.v0.checks.all_checks import CODES
+from olm_components.planner.v0.namespace import Origin, Surroundings, plan_namespace
 from olm_components.planner.v0.owners import to_reserve
 from olm_components.planner.v0.pins import dependencies_first
-from olm_components.planner.v0.resolution import SourceKey, VisibleCatalog
+from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.untouched_operators import moved_by_catalogs, paused
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A Plan before its bundles are reviewed."""
+class Prediction:
+    """What OLM will do, before any bundle is read."""
 
-    transitions: Sequence[Transition]
+    operators: Sequence[OperatorPlan]
+    # Of the declared operators that are not paused.
+    paths: Sequence[UpgradePath]
     findings: Sequence[Finding]
     work: Work
     # Every operator that goes, whether before the rollouts or after them.
     removals: Sequence[Uninstall]
 
 
-def visible_from(namespace: DesiredNamespace, desired: Desired, state: ClusterState) -> set[str]:
-    """The namespaces whose catalogs OLM uses here."""
-    sees = sees_global_catalogs(namespace, state, desired.owner)
-    return {namespace.name, *([olm_changes.global_namespace(desired.olm, state)] if sees else [])}
-
-
-def draft(desired: Desired, state: ClusterState, sources: Sequence[VisibleCatalog]) -> Draft:
-    """`sources` hold each catalog's content as the cluster will serve it."""
+def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Prediction:
     state = _with_foundations(desired, state)
     keys, leaving = olm_changes.source_keys(desired), _leaving(desired, state)
     broken = olm_changes.broken_catalogs(desired, state)
@@ -58,39 +56,40 @@ def draft(desired: Desired, state: ClusterState, sources: Sequence[VisibleCatalo
         *olm_changes.olm_findings(desired, state),
         *olm_changes.catalog_findings(desired, state),
     ]
-    transitions: list[Transition] = []
+    operators: list[OperatorPlan] = []
+    paths: list[UpgradePath] = []
     goals = {}
     reinstalls: list[Uninstall] = []
-    lingering: set[tuple[str, str]] = set()
+    lingering: set[OperatorKey] = set()
 
     for namespace in desired.namespaces:
-        name, seen = namespace.name, visible_from(namespace, desired, state)
+        name, seen = namespace.name, catalogs.homes_seen_from(namespace.name)
         if namespace.paused:
-            transitions += paused(namespace, state.namespace(name))
+            operators += paused(namespace, state.namespace(name))
         elif namespace.operators:
-            obstacles = [found for key, found in broken.items() if key.namespace in seen]
+            blockers = [found for key, found in broken.items() if key.namespace in seen]
             around = Surroundings(
                 desired,
                 state,
                 keys,
-                [each for each in sources if each.key.namespace in seen],
+                catalogs.visible_from(name),
                 [each for each in leaving if each.metadata.namespace == name],
                 {package: origin for (to, package), origin in moves.items() if to == name},
-                obstacles,
+                blockers,
             )
             findings += _invisible(namespace, keys, seen)
             outcome = plan_namespace(namespace, around)
-            transitions += outcome.transitions
+            operators += outcome.operators
+            paths += outcome.paths
             goals[name] = outcome.goal
             reinstalls += outcome.reinstalls
             lingering |= {(name, package) for package in outcome.lingering}
 
     moved = {(origin, package) for (_, package), (origin, _) in moves.items()}
     removals = [_uninstall(each, desired, state, moved) for each in leaving]
-    transitions += [_removed(each, state, desired) for each in leaving]
-    bystanders = moved_by_catalogs(desired, state, sources, leaving)
-    replaced = {(each.plan.namespace, each.plan.package) for each in bystanders}
-    transitions = [t for t in transitions if (t.plan.namespace, t.plan.package) not in replaced]
+    operators += [_removed(each, state, desired) for each in leaving]
+    carried = {plan.key: plan for plan in moved_by_catalogs(desired, state, catalogs, leaving)}
+    operators = [*(plan for plan in operators if plan.key not in carried), *carried.values()]
 
     early = [each for each in removals if (each.namespace, each.package) not in lingering]
     preparation = Preparation(
@@ -104,30 +103,30 @@ def draft(desired: Desired, state: ClusterState, sources: Sequence[VisibleCatalo
         ),
     )
     work = Work(preparation=preparation, goals=goals)
-    return Draft([*transitions, *bystanders], findings, work, removals)
+    return Prediction(operators, paths, findings, work, removals)
 
 
-def finish(
-    drafted: Draft,
+def judge(
+    prediction: Prediction,
     desired: Desired,
     against: str,
     general: Sequence[Finding],
-    more: Mapping[tuple[str, str], Sequence[Finding]],
+    more: Mapping[OperatorKey, Sequence[Finding]],
 ) -> Plan:
-    """Adds findings, `more` by namespace and package, and lets the stack's policy judge them."""
+    """Make the Plan: add what the checks found, and let the stack's policy judge all findings."""
+    accepts = {(n.name, o.package): o.accept for n in desired.namespaces for o in n.operators}
     operators = []
-    for each in drafted.transitions:
-        plan = each.plan
-        accepted = {(a.code, a.version) for a in each.operator.accept} if each.operator else set()
-        found = (*plan.findings, *more.get((plan.namespace, plan.package), ()))
-        judged = apply_policy(found, accepted, desired.block, plan.to or plan.from_ or "")
+    for plan in prediction.operators:
+        accepted = {(each.code, each.version) for each in accepts.get(plan.key, ())}
+        found = (*plan.findings, *more.get(plan.key, ()))
+        judged = apply_policy(found, accepted, desired.block, plan.to or plan.from_ or "", CODES)
         action = plan.action
         if _blocks(judged):
             action = Action.BLOCKED
         elif action is Action.UNCHANGED and any(each.code in OBJECT_CODES for each in judged):
             action = Action.RECONFIGURE
         operators.append(replace(plan, findings=judged, action=action))
-    findings = apply_policy((*drafted.findings, *general), (), desired.block, "")
+    findings = apply_policy((*prediction.findings, *general), (), desired.block, "", CODES)
     everything = (*findings, *(found for each in operators for found in each.findings))
     return Plan(
         incomplete=any(each.code == "checks-skipped" for each in everything),
@@ -135,7 +134,9 @@ def finish(
         against=against,
         blocked=_blocks(findings) or any(each.action is Action.BLOCKED for each in operators),
         operators=tuple(operators),
-        namespaces=tuple(NamespacePlan(g.namespace, g.steps) for g in drafted.work.goals.values()),
+        namespaces=tuple(
+            NamespacePlan(g.namespace, g.steps) for g in prediction.work.goals.values()
+        ),
         findings=findings,
     )
 
@@ -149,7 +150,7 @@ def with_release_groups(olm: DesiredOlm | None, state: ClusterState) -> ClusterS
 
 
 def _with_foundations(desired: Desired, state: ClusterState) -> ClusterState:
-    """Adds what the run puts in place before any operator: labels, and OLM's own groups."""
+    """Add what the run puts in place before any operator: labels, and OLM's own groups."""
     labels = {
         each.name: {"kubernetes.io/metadata.name": each.name}
         | state.labels.get(each.name, {})
@@ -181,10 +182,10 @@ def _leaving(desired: Desired, state: ClusterState) -> list[Subscription]:
 
 def _moves(
     desired: Desired, state: ClusterState, leaving: Sequence[Subscription]
-) -> dict[tuple[str, str], tuple[str, str]]:
-    """By new namespace and package: the old namespace, and the version there."""
+) -> dict[OperatorKey, Origin]:
+    """Return where each operator comes from that moves to another namespace."""
     origins = {
-        each.spec.package: (each.metadata.namespace, _version(each, state) or "")
+        each.spec.package: Origin(each.metadata.namespace, _version(each, state) or "")
         for each in leaving
     }
     return {
@@ -201,9 +202,9 @@ def _version(subscription: Subscription, state: ClusterState) -> str | None:
 
 
 def _uninstall(
-    each: Subscription, desired: Desired, state: ClusterState, moved: set[tuple[str, str]]
+    subscription: Subscription, desired: Desired, state: ClusterState, moved: set[OperatorKey]
 ) -> Uninstall:
-    namespace, package = each.metadata.namespace, each.spec.package
+    namespace, package = subscription.metadata.namespace, subscription.spec.package
     csvs = tuple(csv.name for csv in state.namespace(namespace).lineage(package))
     return Uninstall(
         namespace,
@@ -214,27 +215,26 @@ def _uninstall(
     )
 
 
-def _removed(each: Subscription, state: ClusterState, desired: Desired) -> Transition:
-    name = each.metadata.namespace
+def _removed(subscription: Subscription, state: ClusterState, desired: Desired) -> OperatorPlan:
+    name = subscription.metadata.namespace
     frozen = any(namespace.paused for namespace in desired.namespaces if namespace.name == name)
     message = "Its namespace is paused. Keep its entry, or end the pause."
-    plan = OperatorPlan(
-        name=each.spec.package,
+    return OperatorPlan(
+        name=subscription.spec.package,
         namespace=name,
-        package=each.spec.package,
+        package=subscription.spec.package,
         action=Action.REMOVE,
-        from_=_version(each, state),
+        from_=_version(subscription, state),
         to=None,
-        channel=each.spec.channel,
+        channel=subscription.spec.channel,
         findings=(finding("paused-removal", message),) if frozen else (),
     )
-    return Transition(plan)
 
 
 def _to_hold(
     state: ClusterState, goals: Mapping[str, Goal], leaving: Sequence[Subscription]
 ) -> Iterator[OperatorRef]:
-    """Automatic Subscriptions that must not move when their catalog does."""
+    """Yield the Automatic Subscriptions that must not move when their catalog does."""
     busy = {
         (goal.namespace, target.package)
         for goal in goals.values()

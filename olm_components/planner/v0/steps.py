@@ -26,13 +26,19 @@ _SERVE_LOCKED = "set `serve: locked` on its catalog"
 
 
 @dataclass
-class Journey:
-    steps: list[Resolution] = field(default_factory=list)
+class Steps:
+    """The InstallPlans that OLM would make, and why they cannot be approved, if they cannot."""
+
+    resolutions: list[Resolution] = field(default_factory=list)
     # By package.
     findings: dict[str, list[Finding]] = field(default_factory=dict)
 
     def choices(self, package: str) -> list[Choice]:
-        return [c for step in self.steps for c in step.choices if c.bundle.package == package]
+        return [c for step in self.resolutions for c in step.choices if c.bundle.package == package]
+
+    def taken(self, package: str) -> list[Choice]:
+        """Return a package's choices. A finding on any package holds up the whole namespace."""
+        return [] if self.findings else self.choices(package)
 
     def add(self, package: str, found: Finding) -> None:
         if found not in self.findings.setdefault(package, []):
@@ -54,19 +60,19 @@ class Start:
 
 def follow(
     start: Start, operators: Sequence[DesiredOperator], packages: Mapping[str, Package]
-) -> Journey:
-    """Walks until every pin is met, or to the end if the operators are Automatic."""
-    journey, failure = Journey(), ""
+) -> Steps:
+    """Walk until every pin is met, or to the end if the operators are Automatic."""
+    steps, failure = Steps(), ""
     pins = {each.package: each for each in operators if not each.automatic}
     away = {
         package
         for package, operator in pins.items()
         if not (now := start.current(package)) or now.name != operator.csv
     }
-    steps = walk(start.resolver, start.requests, start.installed)
+    resolutions = walk(start.resolver, start.requests, start.installed)
     try:
-        while (away or not pins) and (step := next(steps, None)):
-            journey.steps.append(step)
+        while (away or not pins) and (step := next(resolutions, None)):
+            steps.resolutions.append(step)
             met = (c.bundle for c in step.choices if c.bundle.package in away)
             away -= {each.package for each in met if each.name == pins[each.package].csv}
     except UnresolvableError as error:
@@ -74,19 +80,19 @@ def follow(
 
     for operator in operators:
         package = operator.package
-        if package in away and (journey.choices(package) or not failure):
-            journey.add(package, _missed(start, journey, operator, packages.get(package)))
+        if package in away and (steps.choices(package) or not failure):
+            steps.add(package, _missed(start, steps, operator, packages.get(package)))
         elif failure and (package in away or not pins):
-            journey.add(package, finding("resolution-failed", failure))
-        elif package in pins and (descent := _descent(start, journey, operator)):
-            journey.add(package, descent)
-    if not journey.findings:
-        _side_effects(journey, start, operators)
-    return journey
+            steps.add(package, finding("resolution-failed", failure))
+        elif package in pins and (descent := _descent(start, steps, operator)):
+            steps.add(package, descent)
+    if not steps.findings:
+        _side_effects(steps, start, operators)
+    return steps
 
 
 def on_offer(start: Start) -> dict[str, str]:
-    """The version that OLM's next InstallPlan would bring to each package."""
+    """Return the version that OLM's next InstallPlan would bring to each package."""
     try:
         choices = start.resolver.resolve(start.requests, start.installed).choices
     except UnresolvableError:
@@ -107,20 +113,20 @@ def downgrade(operator: DesiredOperator, installed: str, more: str = "") -> Find
     )
 
 
-def _descent(start: Start, journey: Journey, operator: DesiredOperator) -> Finding | None:
+def _descent(start: Start, steps: Steps, operator: DesiredOperator) -> Finding | None:
     """An old entry's overly wide skipRange leads down, which its publisher never meant."""
     now = start.current(operator.package)
-    edges = {each.edge for each in journey.choices(operator.package)}
+    edges = {each.edge for each in steps.choices(operator.package)}
     if now and edges == {"skipRange"} and is_lower(operator.version, now.version):
         return downgrade(operator, now.version)
     return None
 
 
 def _missed(
-    start: Start, journey: Journey, operator: DesiredOperator, package: Package | None
+    start: Start, steps: Steps, operator: DesiredOperator, package: Package | None
 ) -> Finding:
     now = start.current(operator.package)
-    versions = [each.bundle.version for each in journey.choices(operator.package)]
+    versions = [each.bundle.version for each in steps.choices(operator.package)]
     stops = [now.version, *versions] if now else versions
     reachable = f" Versions that can be reached: {', '.join(stops) or 'none'}."
     if now and is_lower(operator.version, now.version):
@@ -143,11 +149,11 @@ def _missed(
     )
 
 
-def _side_effects(journey: Journey, start: Start, operators: Sequence[DesiredOperator]) -> None:
+def _side_effects(steps: Steps, start: Start, operators: Sequence[DesiredOperator]) -> None:
     """OLM makes one InstallPlan for the namespace, so approving it approves all that is in it."""
     managed = {each.package: each for each in operators}
     at = {package: now.name for package in managed if (now := start.current(package))}
-    for step in journey.steps:
+    for step in steps.resolutions:
         asked, unasked = [], []
         for choice in step.choices:
             bundle = choice.bundle
@@ -159,9 +165,9 @@ def _side_effects(journey: Journey, start: Start, operators: Sequence[DesiredOpe
                 unasked.append(choice)
         for package in asked or managed:
             for sentence in step.ambiguous:
-                journey.add(package, finding("resolution-ambiguous", sentence))
+                steps.add(package, finding("resolution-ambiguous", sentence))
             for choice in unasked:
-                journey.add(package, _unasked(choice, managed.get(choice.bundle.package)))
+                steps.add(package, _unasked(choice, managed.get(choice.bundle.package)))
         if unasked:
             return
 

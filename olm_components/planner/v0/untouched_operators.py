@@ -7,48 +7,46 @@ from olm_components.model.plan import Action, OperatorPlan
 from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace
 from olm_components.model.v0.observed import ClusterState, NamespaceState
-from olm_components.planner.v0.namespace import Transition, hops_of, start_of
-from olm_components.planner.v0.olm_changes import changing_catalogs, global_namespace
-from olm_components.planner.v0.resolution import Resolver, SourceKey, VisibleCatalog
+from olm_components.planner.v0.catalog_set import CatalogSet
+from olm_components.planner.v0.namespace import hops_of, start_of
+from olm_components.planner.v0.olm_changes import changing_catalogs
+from olm_components.planner.v0.resolution import Resolver, SourceKey
 from olm_components.planner.v0.steps import follow
 
 
-def paused(namespace: DesiredNamespace, live: NamespaceState) -> Iterator[Transition]:
+def paused(namespace: DesiredNamespace, live: NamespaceState) -> Iterator[OperatorPlan]:
     for operator in namespace.operators:
         lineage = live.lineage(operator.package)
         version = lineage[-1].spec.version if lineage else None
-        yield Transition(
-            OperatorPlan(
-                name=operator.name,
-                namespace=namespace.name,
-                package=operator.package,
-                action=Action.UNCHANGED,
-                from_=version,
-                to=version,
-                channel=operator.channel,
-                catalog=operator.catalog,
-                findings=(finding("paused", "Its namespace is paused, and is left as it is."),),
-            )
+        yield OperatorPlan(
+            name=operator.name,
+            namespace=namespace.name,
+            package=operator.package,
+            action=Action.UNCHANGED,
+            from_=version,
+            to=version,
+            channel=operator.channel,
+            catalog=operator.catalog,
+            findings=(finding("paused", "Its namespace is paused, and is left as it is."),),
         )
 
 
 def moved_by_catalogs(
     desired: Desired,
     state: ClusterState,
-    sources: Sequence[VisibleCatalog],
+    catalogs: CatalogSet,
     leaving: Sequence[Subscription],
-) -> list[Transition]:
+) -> Iterator[OperatorPlan]:
     """OLM upgrades an Automatic operator as soon as its catalog offers more, whoever owns it."""
-    changing, found = changing_catalogs(desired, state), []
+    changing = changing_catalogs(desired, state)
     controlled = {each.name for each in desired.namespaces if each.operators and not each.paused}
-    known = {each.key for each in sources}
+    known = {each.key for each in catalogs.catalogs}
     for name, live in state.namespaces.items():
         rest = [each for each in live.subscriptions if each not in leaving]
         keys = {SourceKey(each.spec.source, each.spec.source_namespace) for each in rest}
         if name in controlled or not keys & changing or not all(s.automatic for s in rest):
             continue
-        seen = (name, global_namespace(desired.olm, state))
-        resolver = Resolver(name, [each for each in sources if each.key.namespace in seen])
+        resolver = Resolver(name, catalogs.visible_from(name))
         # Without its catalog's content, a neighbour counts as staying where it is.
         unread = {s.spec.package for s in live.subscriptions if s not in rest} | {
             s.spec.package
@@ -56,15 +54,15 @@ def moved_by_catalogs(
             if SourceKey(s.spec.source, s.spec.source_namespace) not in known
         }
         start = start_of(resolver, live, gone=frozenset(unread))
-        journey = follow(start, (), {})
+        steps = follow(start, (), {})
         for each in rest:
-            if hops := hops_of(journey.choices(each.spec.package)):
+            if hops := hops_of(steps.choices(each.spec.package)):
                 now = start.current(each.spec.package)
                 message = (
                     f"It is Automatic and not under this run's control, so the new content of "
                     f"catalog {each.spec.source} moves it at once, with no check of its bundles."
                 )
-                plan = OperatorPlan(
+                yield OperatorPlan(
                     name=each.name,
                     namespace=name,
                     package=each.spec.package,
@@ -75,5 +73,3 @@ def moved_by_catalogs(
                     hops=hops,
                     findings=(finding("automatic-upgrade", message),),
                 )
-                found.append(Transition(plan))
-    return found

@@ -14,11 +14,13 @@ from olm_components.cluster.v0.unpacked import unpacked_manifests
 from olm_components.model.catalog import Bundle, BundleContents, Package
 from olm_components.model.errors import OlmError
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import InstallPlan
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.work import Goal, Target
 from olm_components.planner.checks.policy import apply_policy
-from olm_components.workflow.planning.read_paths import Route, review
+from olm_components.planner.v0.checks.all_checks import CODES
+from olm_components.workflow.planning.read_paths import check_paths
 
 _ROLES = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
@@ -28,19 +30,21 @@ def blockers(
 ) -> Iterator[tuple[str, Finding]]:
     """Yield each error that the stack has not accepted, with the CSV that it is about."""
     moving = {csv: each for each in goal.targets for csv in plan.csvs if csv in each.versions}
-    route_of = {csv: _route(client, goal, live, plan, csv, each) for csv, each in moving.items()}
-    found = review(list(route_of.values()), client)
+    path_of = {csv: _path(client, goal, live, plan, csv, each) for csv, each in moving.items()}
+    found = check_paths(list(path_of.values()), client)
     for csv, target in sorted(moving.items()):
         accepted = {(each.code, each.version) for each in target.accept}
         # After a reinstall nothing runs to compare with, and all that the bundle has looks new.
-        compared = csv in goal.unread or route_of[csv].start_csv or not target.reinstall
-        judged = apply_policy(found[csv], accepted, goal.block if compared else (), target.version)
+        compared = csv in goal.unread or path_of[csv].live_csv or not target.reinstall
+        judged = apply_policy(
+            found[csv], accepted, goal.block if compared else (), target.version, CODES
+        )
         yield from ((csv, each) for each in judged if each.severity is Severity.ERROR)
 
 
-def _route(
+def _path(
     client: Client, goal: Goal, live: NamespaceState, plan: InstallPlan, csv: str, target: Target
-) -> Route:
+) -> UpgradePath:
     running = live.lineage(target.package, {target.installed_csv, *target.versions})[-1:]
 
     def contents(bundle: Bundle) -> BundleContents:
@@ -53,15 +57,13 @@ def _route(
         objects = tuple(each for each in unpacked.objects if each["kind"] not in _ROLES)
         return replace(unpacked, objects=objects)
 
-    return Route(
+    return UpgradePath(
         operator=csv,
         namespace=goal.namespace,
         package=Package(target.package, "", {}, {}),
         channel="",
         target_namespaces=tuple(filter(None, live.groups[0].status.namespaces)),
-        start=None,
-        start_csv=live.manifests[running[0].name] if running else None,
+        live_csv=live.manifests[running[0].name] if running else None,
         hops=(Bundle(csv, target.package, target.versions[csv]),),
         contents=contents,
-        summary=lambda bundle: None,
     )

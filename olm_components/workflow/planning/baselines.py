@@ -10,9 +10,8 @@ from olm_components.model.errors import InputError, OlmError
 from olm_components.model.objects import DesiredObject
 from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.applied_state import as_if_applied
-from olm_components.planner.v0.olm_changes import source_keys
-from olm_components.planner.v0.predict import draft
-from olm_components.planner.v0.resolution import VisibleCatalog
+from olm_components.planner.v0.catalog_set import CatalogSet
+from olm_components.planner.v0.predict import predict
 from olm_components.stack.load import (
     MAX_BYTES,
     MAX_FILES,
@@ -128,9 +127,8 @@ def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
     desired = locked.desired(empty)
     ends = {(n.name, each.package): each.csv for n in desired.namespaces for each in n.operators}
     if any(each.automatic for namespace in desired.namespaces for each in namespace.operators):
-        keys = source_keys(desired)
-        sources = [VisibleCatalog(key, locked.contents[catalog]) for catalog, key in keys.items()]
-        for goal in draft(desired, empty, sources).work.goals.values():
+        catalog_set = CatalogSet(desired, empty, locked.contents)
+        for goal in predict(desired, empty, catalog_set).work.goals.values():
             ends |= {(goal.namespace, each.package): each.csv for each in goal.targets if each.csv}
     running, catalogs = {}, {}
     for namespace in desired.namespaces:

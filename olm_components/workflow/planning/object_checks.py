@@ -11,17 +11,17 @@ from olm_components.model.errors import OlmError
 from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import OBJECTS, OWNER, owner_of, recorded
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.wording import listed
+from olm_components.planner.checks.check import guarded
 from olm_components.planner.checks.crds import read_crd
 from olm_components.planner.checks.objects import schema_findings
-from olm_components.planner.v0.checks.path import guarded
 from olm_components.planner.v0.objects import Difference, against_cluster, against_revision
 from olm_components.planner.v0.olm_changes import changing_catalogs, source_keys
 from olm_components.workflow.locking.manifests import Manifest
 from olm_components.workflow.planning.declared_objects import crd_for, provides
-from olm_components.workflow.planning.read_paths import Route
 
 if TYPE_CHECKING:
     from olm_components.cluster.client import Client
@@ -48,7 +48,7 @@ class ObjectReviewer:
     state: ClusterState
     # What an assumed state was made from.
     earlier: Sequence[DesiredObject]
-    routes: Sequence[Route]
+    paths: Sequence[UpgradePath]
     client: Client | None
     # How grave it is that a bundle could not be read.
     unread: Severity | None
@@ -139,8 +139,8 @@ class ObjectReviewer:
                 difference.missing or ours
             )
         if difference.missing:
-            here = [each for each in self.routes if each.namespace == _home(desired)]
-            return bool(here) and not any(each.start or each.start_csv for each in here)
+            here = [each for each in self.paths if each.namespace == _home(desired)]
+            return bool(here) and not any(each.start or each.live_csv for each in here)
         return desired.role == "group" and all(each.path[0] == "spec" for each in difference.fields)
 
     def _records(self) -> dict[str, Sequence[str]]:
@@ -182,20 +182,20 @@ class ObjectReviewer:
     ) -> Iterator[Finding]:
         """The CRD that counts is the one that this run leaves, which may not be there yet."""
         manifest = desired.manifest
-        ends = ((route, (route.start, *route.hops)[-1]) for route in self.routes)
-        route, bundle = next(((r, b) for r, b in ends if b and provides(b, manifest)), (None, None))
+        path = next((p for p in self.paths if p.end and provides(p.end, manifest)), None)
+        bundle = path.end if path else None
         if crd := crd_for(manifest, declared):
             yield from schema_findings(desired, read_crd(crd), "the stack")
-        elif route and bundle and (route.hops or (changes and not self.client)):
-            origin = f"{route.operator} {bundle.version}"
+        elif path and bundle and (path.hops or (changes and not self.client)):
+            origin = f"{path.operator} {bundle.version}"
             try:
-                if crd := crd_for(manifest, route.contents(bundle).objects):
+                if crd := crd_for(manifest, path.contents(bundle).objects):
                     yield from schema_findings(desired, read_crd(crd), origin)
             except OlmError as error:
-                if self.unread and not route.hops:
+                if self.unread and not path.hops:
                     message = f"{desired.identity} was not validated: {origin} could not be read."
                     yield finding("checks-skipped", message, [str(error)], severity=self.unread)
-        elif not route and (dropping := self._dropping(manifest)):
+        elif not path and (dropping := self._dropping(manifest)):
             yield finding(
                 "object-rejected",
                 f"{desired.identity} is declared, but {dropping.operator} "
@@ -209,8 +209,8 @@ class ObjectReviewer:
                     "object-rejected", f"The API server refuses {desired.identity}.", [why]
                 )
 
-    def _dropping(self, manifest: Manifest) -> Route | None:
-        moving = (each for each in self.routes if each.hops)
+    def _dropping(self, manifest: Manifest) -> UpgradePath | None:
+        moving = (each for each in self.paths if each.hops)
         return next(
             (each for each in moving if each.start and provides(each.start, manifest)), None
         )

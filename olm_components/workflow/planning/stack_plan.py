@@ -10,26 +10,28 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import Removal, removal_of
-from olm_components.model.plan import Finding, Plan, Severity
+from olm_components.model.plan import Action, Finding, Plan, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.work import Repair, Uninstall, Work
-from olm_components.model.wording import count, listed
+from olm_components.model.wording import count
+from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.csv_drift import csv_drift, was_edited
-from olm_components.planner.v0.namespace import Transition
+from olm_components.planner.v0.moved_catalogs import differences, moved_findings
 from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
-from olm_components.planner.v0.predict import Draft, draft, finish, visible_from
+from olm_components.planner.v0.predict import Prediction, judge, predict
 from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
 from olm_components.workflow.planning.object_checks import ObjectReview, ObjectReviewer
-from olm_components.workflow.planning.read_paths import Route, bundle_contents, review
+from olm_components.workflow.planning.read_paths import bundle_contents, check_paths
 
-Key = tuple[str, str]
 _REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
 
 
@@ -41,7 +43,7 @@ class Baseline:
     name: str
     state: ClusterState = field(default_factory=ClusterState)
     # For an assumed state: where the installed bundles came from, by namespace and package.
-    catalogs: Mapping[Key, OpenCatalog] = field(default_factory=dict)
+    catalogs: Mapping[OperatorKey, OpenCatalog] = field(default_factory=dict)
     objects: Sequence[DesiredObject] = ()
 
     @classmethod
@@ -109,51 +111,58 @@ def evaluate(
     objects: Sequence[DesiredObject] | None = None,
     as_locked: Mapping[str, Catalog] = {},
 ) -> Planned:
-    """`contents` is what the cluster will serve of each `opened` catalog.
+    """Predict, read the bundles on the way, check them, and judge what is found.
 
-    `as_locked` is what the lock says of them, and so what was reviewed.
+    `contents` is what the cluster will serve of each `opened` catalog. `as_locked` is what the lock
+    says of them, and so what was reviewed.
     """
     state, upgrade = baseline.state, upgrade or Upgrade()
-    drafted = draft(desired, state, _sources(desired, state, contents))
-    others, unread_catalogs = _other_catalogs(desired, state, drafted, contents, access)
+    catalogs = CatalogSet(desired, state, contents)
+    prediction = predict(desired, state, catalogs)
+    others, unread_catalogs = _other_catalogs(
+        desired, state, prediction, catalogs, contents, access
+    )
     if others:
-        drafted = draft(desired, state, [*_sources(desired, state, contents), *others])
+        prediction = predict(desired, state, CatalogSet(desired, state, contents, others))
     general: list[Finding] = []
-    if moved := {n: each for n, each in as_locked.items() if any(_moves(each, contents[n]))}:
-        reviewed = draft(desired, state, [*_sources(desired, state, as_locked), *others])
-        general += _moved(moved, contents, reviewed, drafted)
+    if moved := {n: each for n, each in as_locked.items() if any(differences(each, contents[n]))}:
+        reviewed = predict(desired, state, CatalogSet(desired, state, as_locked, others))
+        general += moved_findings(moved, contents, reviewed.work, prediction.work)
 
     unread_csvs: set[str] = set()
-    routes = [
-        route
-        for each in drafted.transitions
-        if (route := _route(each, baseline, opened, desired.pull_bundles, unread_csvs))
+    catalog_of = {o.name: opened[o.catalog] for n in desired.namespaces for o in n.operators}
+    paths = [
+        _readable(path, catalog, baseline, desired.pull_bundles, unread_csvs)
+        for path in prediction.paths
+        if path.package.name in (catalog := catalog_of[path.operator]).catalog.packages
     ]
     gone = [
-        (each.namespace, csv) for each in drafted.work.preparation.uninstall for csv in each.csvs
+        (each.namespace, csv) for each in prediction.work.preparation.uninstall for csv in each.csvs
     ]
     client = access.client if state.live else None
     unread = (
         (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
     )
-    found = review(routes, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
+    found = check_paths(paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
     compared = ObjectReview()
     if objects is not None:
-        reviewer = ObjectReviewer(desired, state, baseline.objects, routes, client, unread)
+        reviewer = ObjectReviewer(desired, state, baseline.objects, paths, client, unread)
         compared = reviewer.review(objects)
     general += compared.findings.get("", ())
 
-    more: dict[Key, list[Finding]] = {}
+    more: dict[OperatorKey, list[Finding]] = {}
     repairs: list[Repair] = []
-    for route in routes:
-        own = more[route.namespace, route.package.name] = list(found[route.operator])
-        own += compared.findings.get(route.operator, ())
-        if route.hops:
-            own += (*unread_catalogs, *_tolerated(opened, route.package.name))
-        for each in _hand_edits(route, state, unread):
+    for path in paths:
+        own = more[path.namespace, path.package.name] = list(found[path.operator])
+        own += compared.findings.get(path.operator, ())
+        if path.hops:
+            own += (*unread_catalogs, *_tolerated(opened, path.package.name))
+        for each in _hand_edits(path, state, unread):
             (repairs if isinstance(each, Repair) else own).append(each)  # type: ignore[arg-type]
-    for removal in drafted.removals:
-        more[removal.namespace, removal.package] = list(_removal(removal, drafted, state, access))
+    for removal in prediction.removals:
+        more[removal.namespace, removal.package] = list(
+            _removal(removal, prediction, state, access)
+        )
     if unread_csvs and not desired.pull_bundles:
         message = (
             f"{count(len(unread_csvs), 'bundle')} went unread, as the stack says `pullBundles: "
@@ -163,33 +172,22 @@ def evaluate(
             finding("checks-skipped", message, sorted(unread_csvs), severity=Severity.WARNING)
         )
 
-    plan = finish(drafted, desired, baseline.name, general, more)
+    plan = judge(prediction, desired, baseline.name, general, more)
     goals = {
         name: replace(
             goal, unread=tuple(m.csv for step in goal.steps for m in step if m.csv in unread_csvs)
         )
-        for name, goal in drafted.work.goals.items()
+        for name, goal in prediction.work.goals.items()
     }
     return Planned(
         plan,
-        replace(drafted.work, goals=goals),
+        replace(prediction.work, goals=goals),
         desired,
         objects or (),
         compared,
         repairs,
-        drafted.removals,
+        prediction.removals,
     )
-
-
-def _sources(
-    desired: Desired, state: ClusterState, contents: Mapping[str, Catalog]
-) -> list[VisibleCatalog]:
-    priorities = {key_of(each): each.spec.priority for each in state.catalogs}
-    return [
-        VisibleCatalog(key, contents[name], spec.priority if spec else priorities.get(key, 0))
-        for name, key in source_keys(desired).items()
-        for spec in [desired.catalogs[name].spec]
-    ]
 
 
 def _tolerated(opened: Mapping[str, OpenCatalog], package: str) -> Iterator[Finding]:
@@ -200,72 +198,37 @@ def _tolerated(opened: Mapping[str, OpenCatalog], package: str) -> Iterator[Find
 
 
 def _hand_edits(
-    route: Route, state: ClusterState, unread: Severity | None
+    path: UpgradePath, state: ClusterState, unread: Severity | None
 ) -> Iterator[Finding | Repair]:
-    live = route.start_csv
-    csv = state.namespace(route.namespace).csv(live["metadata"]["name"]) if live else None
-    if not (live and csv and was_edited(csv)) or route.reinstall:
+    live = path.live_csv
+    csv = state.namespace(path.namespace).csv(live["metadata"]["name"]) if live else None
+    if not (live and csv and was_edited(csv)) or path.reinstall:
         return
-    if route.start is None:
+    if path.start is None:
         message = (
             f"{csv.name} was edited on the cluster, and no catalog has it to put it back from."
         )
         yield finding("checks-skipped", message, severity=Severity.WARNING)
         return
     try:
-        yield from csv_drift(csv, live, route.contents(route.start)) or ()
+        yield from csv_drift(csv, live, path.contents(path.start)) or ()
     except OlmError as error:
         message = f"{csv.name} was edited on the cluster, and its bundle could not be read."
         yield finding("checks-skipped", message, [str(error)], severity=unread or Severity.WARNING)
 
 
-def _moves(locked: Catalog, live: Catalog) -> Iterator[str]:
-    """Yield a line for each locked channel whose entries the live catalog gives otherwise."""
-    for package in locked.packages.values() if locked is not live else ():
-        now = live.packages.get(package.name)
-        for channel in package.channels.values():
-            there = now.channels.get(channel.name) if now else None
-            old = {(each, package.bundles[each.name].image) for each in channel.entries}
-            new = (
-                {(e, now.bundles[e.name].image) for e in there.entries} if now and there else set()
-            )
-            if names := sorted({entry.name for entry, _ in old ^ new}):
-                yield f"{package.name}, channel {channel.name}: {', '.join(names)}"
-
-
-def _moved(
-    moved: Mapping[str, Catalog], contents: Mapping[str, Catalog], reviewed: Draft, now: Draft
-) -> Iterator[Finding]:
-    """A catalog that has moved blocks only if a pinned operator would take other hops for it."""
-    differing = [
-        name
-        for name, goal in now.work.goals.items()
-        if goal.steps and goal.steps != reviewed.work.goals[name].steps
-        if not any(each.automatic for each in goal.targets)
-    ]
-    for name, locked in moved.items():
-        message, severity = f"Catalog {name} has moved away from the lock", Severity.WARNING
-        if differing:
-            severity = Severity.ERROR
-            message += (
-                f", and the hops in {listed(differing)} are no longer those that the lock gives. "
-                "Run `olmctl lock --update`, and review the new plan."
-            )
-        else:
-            message += ". This plan uses what it serves now."
-        yield finding("catalog-moved", message, _moves(locked, contents[name]), severity=severity)
-
-
 def _other_catalogs(
     desired: Desired,
     state: ClusterState,
-    drafted: Draft,
+    prediction: Prediction,
+    catalogs: CatalogSet,
     contents: Mapping[str, Catalog],
     access: Access,
 ) -> tuple[list[VisibleCatalog], list[Finding]]:
     """Undeclared catalogs matter only to a requirement, or to a neighbour that uses one."""
     known = {*source_keys(desired).values(), *map(key_of, leaving_catalogs(desired, state))}
-    busy = {each.plan.namespace for each in drafted.transitions if each.moving}
+    moving = (Action.INSTALL, Action.UPGRADE, Action.BLOCKED)
+    busy = {plan.namespace for plan in prediction.operators if plan.action in moving}
     seen: set[str] = set()
     for namespace in (each for each in desired.namespaces if state.live and each.name in busy):
         packages = (
@@ -276,7 +239,7 @@ def _other_catalogs(
         if any(p.type in _REQUIREMENTS for bundle in bundles for p in bundle.properties) or any(
             each.spec.package not in ours for each in state.namespace(namespace.name).subscriptions
         ):
-            seen |= visible_from(namespace, desired, state)
+            seen |= catalogs.homes_seen_from(namespace.name)
     sources, unread = [], []
     for each in state.catalogs:
         if (key := key_of(each)) not in known and key.namespace in seen and not each.broken:
@@ -289,21 +252,13 @@ def _other_catalogs(
     return sources, unread
 
 
-def _route(
-    each: Transition,
-    baseline: Baseline,
-    opened: Mapping[str, OpenCatalog],
-    pull: bool,
-    unread: set[str],
-) -> Route | None:
-    """`unread` gains the name of each bundle that is asked for and cannot be read."""
-    if each.operator is None:
-        return None
-    plan, catalog = each.plan, opened[each.operator.catalog]
-    if not (package := catalog.catalog.packages.get(plan.package)):
-        return None
-    former = baseline.catalogs.get((plan.namespace, plan.package), catalog)
-    start = former.catalog.packages[plan.package].bundles.get(each.start_csv)
+def _readable(
+    path: UpgradePath, catalog: OpenCatalog, baseline: Baseline, pull: bool, unread: set[str]
+) -> UpgradePath:
+    """Give a path its catalog. `unread` gains each bundle that is asked for and cannot be read."""
+    name, state = path.package.name, baseline.state
+    former = baseline.catalogs.get((path.namespace, name), catalog)
+    start = former.catalog.packages[name].bundles.get(path.installed_csv)
 
     def contents(bundle: Bundle) -> BundleContents:
         try:
@@ -315,32 +270,27 @@ def _route(
     def summary(bundle: Bundle) -> BundleContents | None:
         return (former if bundle is start else catalog).summary(bundle)
 
-    state = baseline.state
-    live_csv = state.namespace(plan.namespace).manifests.get(each.start_csv) if state.live else None
-    return Route(
-        plan.name,
-        plan.namespace,
-        package,
-        plan.channel,
-        each.targets,
-        start,
-        live_csv,
-        each.bundles,
-        contents,
-        summary,
-        each.reinstall,
+    manifests = state.namespace(path.namespace).manifests if state.live else {}
+    return dataclasses.replace(
+        path,
+        # The cluster may serve only a part of it.
+        package=catalog.catalog.packages[name],
+        start=start,
+        live_csv=manifests.get(path.installed_csv),
+        contents=contents,
+        summary=summary,
     )
 
 
 def _removal(
-    operator: Uninstall, drafted: Draft, state: ClusterState, access: Access
+    operator: Uninstall, prediction: Prediction, state: ClusterState, access: Access
 ) -> Iterator[Finding]:
     live, name = state.namespace(operator.namespace), operator.namespace
     subscription = live.subscription(operator.package)
     policy = removal_of(subscription) if subscription and not operator.returning else Removal()
     crds = owned_crds(live.lineage(operator.package))
     # Those that go before it no longer use anything.
-    earlier = drafted.removals[: drafted.removals.index(operator) + 1]
+    earlier = prediction.removals[: prediction.removals.index(operator) + 1]
     gone = {(each.namespace, csv) for each in earlier for csv in each.csvs}
     staying = [
         (namespace, csv)

@@ -11,11 +11,10 @@ from olm_components.model.catalog import Bundle
 from olm_components.model.errors import InputError, LineError
 from olm_components.model.v0.desired import DesiredNamespace
 from olm_components.model.versions import Range, Version
-from olm_components.planner.v0.bump_candidates import newer, obstacle, stops
-from olm_components.planner.v0.olm_changes import source_keys
+from olm_components.planner.v0.bump_candidates import first_fatal, newer, stops
+from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.pins import PinError, exact_version, find_bundle, find_package
-from olm_components.planner.v0.predict import draft, visible_from
-from olm_components.planner.v0.resolution import VisibleCatalog
+from olm_components.planner.v0.predict import predict
 from olm_components.stack.lock import LockedOperator
 from olm_components.workflow.locking.current import refreshed
 from olm_components.workflow.locking.locked_stack import LockedStack
@@ -54,7 +53,7 @@ class Search:
     opened: Opened
     allowed: Allowed
     # Also read the bundles on the way, for what OLM would refuse in them.
-    review: bool
+    check_bundles: bool
 
     def run(self) -> Reach:
         reach = Reach()
@@ -75,14 +74,10 @@ class Search:
 
     def _together(self, namespace: DesiredNamespace, pins: Moves) -> dict[str, LockedOperator]:
         """Neighbours share their InstallPlans, so they can stop only where one of those ends."""
-        state, entries = self.baseline.state, self.locked.stack.declaration.catalogs
-        desired = self.locked.desired(state)
-        sources = [
-            VisibleCatalog(key, self.opened[name].catalog, entries[name].priority)
-            for name, key in source_keys(desired).items()
-            if key.namespace in visible_from(namespace, desired, state)
-        ]
-        path = stops(namespace.name, state.namespace(namespace.name), sources)
+        state, home = self.baseline.state, namespace.name
+        contents = {name: opened.catalog for name, opened in self.opened.items()}
+        catalogs = CatalogSet(self.locked.desired(state), state, contents)
+        path = stops(home, state.namespace(home), catalogs.visible_from(home))
         for earlier, stop in reversed(list(pairwise([{}, *path]))):
             bundles = {name: stop[pin.package] for name, pin in pins.items() if pin.package in stop}
             asked = [name for name, bundle in bundles.items() if self.allowed(name, bundle)]
@@ -90,7 +85,7 @@ class Search:
             leads = any(bundles[name] != earlier.get(pins[name].package) for name in asked)
             if leads and all(name in asked or not pins[name].asked for name in bundles):
                 moves = {name: moved(pins[name], bundle) for name, bundle in bundles.items()}
-                if not self._objection(pins, moves):
+                if not self._why_not(pins, moves):
                     return moves
         return {}
 
@@ -100,12 +95,12 @@ class Search:
         for bundle in newer(package, pin.channel, pin.version) if package else ():
             if self.allowed(name, bundle):
                 move = {name: moved(pin, bundle)}
-                if not (objection := self._objection(pins, {**moves, **move})):
+                if not (why := self._why_not(pins, {**moves, **move})):
                     return move
-                held.setdefault(name, f"Not {bundle.version}: {objection}")
+                held.setdefault(name, f"Not {bundle.version}: {why}")
         return {}
 
-    def _objection(self, pins: Moves, moves: Moves) -> str:
+    def _why_not(self, pins: Moves, moves: Moves) -> str:
         try:
             trial = self._trial(pins, moves)
             desired = trial.desired(self.baseline.state)
@@ -116,20 +111,16 @@ class Search:
             return f"{unfit[0]} does not fit what the other operators in its namespace require."
         home = next(iter(pins.values())).namespace
         state = replace(self.baseline.state, namespaces={home: self.baseline.state.namespace(home)})
-        entries = trial.stack.declaration.catalogs
-        sources = [
-            VisibleCatalog(key, trial.contents[name], entries[name].priority)
-            for name, key in source_keys(desired).items()
-        ]
-        found = obstacle(each.plan for each in draft(desired, state, sources).transitions)
-        if self.review and not found:
+        catalogs = CatalogSet(desired, state, trial.contents)
+        found = first_fatal(predict(desired, state, catalogs).operators)
+        if self.check_bundles and not found:
             baseline = dataclasses.replace(self.baseline, state=state)
             planned = evaluate(desired, baseline, self.opened, trial.contents, trial.access)
-            found = obstacle(planned.plan.operators)
+            found = first_fatal(planned.plan.operators)
         return found.message if found else ""
 
     def _trial(self, pins: Moves, moves: Moves) -> LockedStack:
-        """The stack, cut down to this one namespace, with the moves made."""
+        """Return the stack cut down to this one namespace, with the moves made."""
         stack = with_values(self.locked.stack, values_for(self.locked.stack, moves))
         declaration = stack.declaration
         entries = {
@@ -153,7 +144,7 @@ def bump(
     level: str = "major",
     to: str = "",
 ) -> tuple[PinChange, Mapping[str, str]]:
-    """The change, and why some operators stop short. Dependencies move as far as they must."""
+    """Return the change, and why some operators stop short. Dependencies move only as needed."""
     check_names(locked, names)
     pins, entries = locked.lock.operators, locked.stack.declaration.operators
     chosen = names or tuple(pins)
@@ -172,7 +163,7 @@ def bump(
         same = (old.major, old.minor)[:kept] == (new.major, new.minor)[:kept]
         return same and old < new and _fits(asked, new)
 
-    reach = Search(locked, baseline, opened, allowed, review=True).run()
+    reach = Search(locked, baseline, opened, allowed, check_bundles=True).run()
     if target and chosen[0] not in reach.moves and target.name != pins[chosen[0]].csv:
         why = reach.held.get(chosen[0], f"OLM only moves forward from {pins[chosen[0]].version}.")
         raise LineError(f"{chosen[0]}: {why} Nothing was changed.")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError, LineError, did_you_mean
 from olm_components.model.plan import Plan
-from olm_components.planner.v0.bump_candidates import obstacle
+from olm_components.planner.v0.bump_candidates import first_fatal
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.edit import Keys, edited
 from olm_components.stack.load import StackFile, load_stack, project_name, stack_files
@@ -93,7 +93,7 @@ def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -
     locked = dataclasses.replace(old, stack=stack, lock=lock, opened=opened)
     plan = plan_stack(locked, baseline).plan
     for each in plan.operators:
-        if found := obstacle([each]):
+        if found := first_fatal([each]):
             raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
     if lock != old.lock:
         unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from olm_components.planner.v0.bump_candidates import heads
+from olm_components.planner.v0.bump_candidates import channel_heads
 from olm_components.planner.v0.steps import is_lower
 from olm_components.report.outdated import Outdated
 from olm_components.workflow.locking.current import refreshed
@@ -20,11 +20,13 @@ def outdated(locked: LockedStack, baseline: Baseline) -> Iterator[Outdated]:
         baseline,
         opened,
         allowed=lambda name, bundle: is_lower(pins[name].version, bundle.version),
-        review=False,
+        check_bundles=False,
     ).run()
     for name, pin in pins.items():
         package = opened[pin.catalog].catalog.packages.get(pin.package)
-        ends = {channel: head.version for channel, head in heads(package)} if package else {}
+        ends = (
+            {channel: head.version for channel, head in channel_heads(package)} if package else {}
+        )
         head, reachable = ends.pop(pin.channel, None), reach.moves.get(name, pin).version
         parts = {
             f"Package {pin.package}": package,

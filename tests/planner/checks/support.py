@@ -1,4 +1,4 @@
-"""Routes and cluster facts, made of built bundles."""
+"""Upgrade paths and cluster facts, made of built bundles."""
 
 import json
 
@@ -11,8 +11,9 @@ from olm_components.model.catalog import (
     Property,
 )
 from olm_components.model.errors import OlmError
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.testing import builder
-from olm_components.workflow.planning.read_paths import Route, review
+from olm_components.workflow.planning.read_paths import check_paths
 
 
 def contents_of(built):
@@ -32,7 +33,7 @@ def widget(versions=("v1",), scope="Namespaced", group="example.com", **spec):
     return builder.crd("Widget", group, versions, schema=obj(spec=obj(**spec)), scope=scope)
 
 
-def route(*path, hops=None, unreadable=(), max_openshift=None, **fields):
+def upgrade_path(*path, hops=None, unreadable=(), max_openshift=None, **fields):
     """`path` is a channel's bundles in order. The first is installed; by default all follow."""
     name = path[0].csv["spec"]["displayName"]
     held, bundles, entries = {}, [], []
@@ -58,16 +59,16 @@ def route(*path, hops=None, unreadable=(), max_openshift=None, **fields):
         "channel": "stable",
         "target_namespaces": (),
         "start": bundles[0],
-        "start_csv": None,
+        "live_csv": None,
         "hops": tuple(bundles[1:] if hops is None else [bundles[index] for index in hops]),
         "contents": read,
         "summary": lambda bundle: held[bundle.name],
     }
-    return Route(**defaults | fields)
+    return UpgradePath(**defaults | fields)
 
 
-def reviewed(one, client=None, **options):
-    return review([one], client, **options)[one.operator]
+def checked(one, client=None, **options):
+    return check_paths([one], client, **options)[one.operator]
 
 
 def codes(findings, severity=None):

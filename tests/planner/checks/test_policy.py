@@ -1,14 +1,16 @@
 import re
 from pathlib import Path
 
-from olm_components.model.codes import CODES, finding
+from olm_components.model.codes import Codes
 from olm_components.planner.checks.policy import apply_policy
+from olm_components.planner.v0.checks.all_checks import CODES
 
 ROOT = Path(__file__).parents[3]
+finding = Codes(CODES).finding
 
 
 def severity(one, accepted=(), blocking=()):
-    return apply_policy([one], accepted, blocking, "3.0.0")[0].severity
+    return apply_policy([one], accepted, blocking, "3.0.0", CODES)[0].severity
 
 
 def test_acceptance_is_for_one_code_and_version():

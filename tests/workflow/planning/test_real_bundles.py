@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from olm_components.catalog.reader import Reader
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.planner.v0.resolution.channels import upgrades
-from olm_components.workflow.planning.read_paths import Route
-from tests.planner.checks.support import codes, only, reviewed
+from tests.planner.checks.support import checked, codes, only
 
 DATA = Path(os.environ.get("OLM_TEST_DATA", ""))
 pytestmark = pytest.mark.skipif(not DATA.name, reason="OLM_TEST_DATA is not set")
@@ -19,8 +19,10 @@ def to_the_head(name, channel, version, targets=()):
     (package,) = opened.catalog.packages.values()
     start = next(each for each in package.bundles.values() if each.version == version)
     hops = tuple(map(package.bundles.get, upgrades(package, channel, start.name, version)))
-    readers = (opened.contents, opened.summary)
-    return reviewed(Route(name, "own", package, channel, targets, start, None, hops, *readers))
+    readers = {"contents": opened.contents, "summary": opened.summary}
+    return checked(
+        UpgradePath(name, "own", package, channel, targets, hops, start=start, **readers)
+    )
 
 
 @pytest.mark.parametrize(

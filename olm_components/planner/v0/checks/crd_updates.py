@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from itertools import starmap
 
 from olm_components.model.catalog import BundleContents
-from olm_components.model.codes import finding
+from olm_components.model.codes import ERROR, FATAL, INFO, WARNING, Codes, finding
 from olm_components.model.facts import ClusterFacts
 from olm_components.model.manifest import Manifest, list_at, owned_crds
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
+from olm_components.planner.checks.check import Check, Site, each_change
 from olm_components.planner.checks.crds import (
+    DEFINITION_CODES,
     Crd,
     Outcome,
     bundled_crds,
@@ -23,6 +26,16 @@ from olm_components.planner.checks.crds import (
 from olm_components.planner.checks.resources import as_read, lost_fields, rejections, resource_name
 from olm_components.planner.checks.schemas import Effect
 
+CODES = Codes(
+    {
+        "crd-stored-version-removed": ERROR,
+        "crd-rejects-resources": ERROR,
+        "crd-drops-data": ERROR,
+        "crd-version-not-served": FATAL,
+        "crd-removed": WARNING,
+        "crd-added": INFO,
+    }
+)
 _MOST_RESOURCES = 100
 
 
@@ -81,11 +94,11 @@ class CrdUpdates:
                 f"The bundle no longer has {listed(dropped, 3)}. "
                 "OLM leaves a CRD and its resources behind, but the operator may not manage them."
             )
-            yield finding("crd-removed", message, dropped if len(dropped) > 3 else ())
+            yield CODES.finding("crd-removed", message, dropped if len(dropped) > 3 else ())
         if added:
             message = f"Adds {count(len(added), 'CRD')}: {listed(crd.kind for crd in added)}."
             details = (f"{crd.name} ({', '.join(crd.served)})" for crd in added)
-            yield finding("crd-added", message, details)
+            yield CODES.finding("crd-added", message, details)
         yield from starmap(schema_finding, changed.items())
 
 
@@ -97,7 +110,7 @@ def _unserved(csv: Manifest, crds: Mapping[str, Crd]) -> Iterator[Finding]:
     # Of several descriptions of one CRD, OLM looks only at the last.
     for name, version in {crd["name"]: crd["version"] for crd in owned_crds(csv)}.items():
         if name in crds and version not in crds[name].served:
-            yield finding(
+            yield CODES.finding(
                 "crd-version-not-served",
                 f"The CSV owns {name} as {version}, which the bundle's CRD does not serve. "
                 "OLM would leave the CSV Pending.",
@@ -110,7 +123,7 @@ def _update(
     """Returns the effects from which every live resource is known to be safe."""
     old = installed.crd
     if gone := sorted(installed.stored_versions - set(new.schemas)):
-        yield finding(
+        yield CODES.finding(
             "crd-stored-version-removed",
             f"{new.name} drops {listed(gone)}, in which resources have been stored, so OLM fails "
             "the InstallPlan. Stop at an earlier version, rewrite the resources in a version that "
@@ -122,7 +135,7 @@ def _update(
     yield from _rejected(installed, new, shared)
     lost = _lost(installed, new) if removes else {}
     if lost:
-        yield finding(
+        yield CODES.finding(
             "crd-drops-data",
             f"{count(len(lost), f'{new.kind} resource')} would lose fields that the new schema "
             "no longer has. Move or remove those settings first.",
@@ -160,7 +173,7 @@ def _rejected(installed: _Installed, new: Crd, versions: Collection[str]) -> Ite
             if new.names_webhook
             else "OLM fails the InstallPlan unless that is corrected first"
         )
-        yield finding(
+        yield CODES.finding(
             "crd-rejects-resources",
             f"The new schema rejects {count(len(faults), f'{new.kind} resource')}. {outcome}.",
             _by_resource(faults),
@@ -204,3 +217,11 @@ def _by_resource(fields: Mapping[str, list[str]]) -> list[str]:
     names = sorted(fields)
     lines = [f"{name}: {listed(sorted(set(fields[name])), 6)}" for name in names[:_MOST_RESOURCES]]
     return lines + [f"… and {len(names) - len(lines)} more"] * (len(names) > len(lines))
+
+
+def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    updates = CrdUpdates(path.read_start.whole if path.read_start else None, site.facts)
+    return each_change(path, "CRDs", lambda _, new: updates.apply(new))
+
+
+CRD_UPDATES = Check(CODES | DEFINITION_CODES, _run)

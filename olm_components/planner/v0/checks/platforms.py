@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents, Property
-from olm_components.model.codes import finding
-from olm_components.model.errors import OlmError
+from olm_components.model.codes import ERROR, Codes
 from olm_components.model.manifest import Api, Manifest, at, native_apis
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.platform import Minor, Platform, same_release
 from olm_components.model.properties import MAX_OPENSHIFT_VERSION
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.versions import Version
-from olm_components.model.wording import count
+from olm_components.model.wording import count, listed
+from olm_components.planner.checks.check import Check, Site, each_hop
 
-Minor = tuple[int, int]
-
+CODES = Codes(
+    {
+        "min-kube-version": ERROR,
+        "manifest-api-removed": ERROR,
+        "native-api-missing": ERROR,
+    }
+)
 # The minor version of Kubernetes 1 that stopped serving each API, or one kind of it.
 _REMOVED = {
     "apps/v1beta1": 16,
@@ -51,41 +57,6 @@ _REMOVED = {
 }
 # OLM creates these in the current API, whatever the manifest says.
 _REWRITTEN = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
-_LATEST_PATCH = 999
-
-
-class Platform(NamedTuple):
-    name: str
-    kube: Version
-    openshift: Minor | None = None
-
-
-def platform(kube_version: str | None, openshift_version: str | None) -> Platform | None:
-    """Without a patch number, the latest is meant. OpenShift implies its Kubernetes version."""
-    openshift = None
-    if openshift_version:
-        major, minor, _ = _numbers(openshift_version, "OpenShift", "[45]", "4.20")
-        openshift = _release((major, minor))
-        name = f"OpenShift {major}.{minor}"
-        implied = f"1.{openshift[1] + (13 if openshift[0] == 4 else 36)}"
-    elif not kube_version:
-        return None
-    major, minor, patch = _numbers(kube_version or implied, "Kubernetes", "1", "1.33")
-    if not openshift:
-        name = f"Kubernetes {major}.{minor}" + (f".{patch}" if patch != _LATEST_PATCH else "")
-    return Platform(name, Version(f"{major}.{minor}.{patch}"), openshift)
-
-
-def _numbers(text: str, product: str, major: str, example: str) -> tuple[int, int, int]:
-    found = re.fullmatch(rf"v?({major})\.(\d{{1,3}})(?:\.(\d{{1,3}}))?(?:[-+].*)?", text.strip())
-    if not found:
-        raise OlmError(f"{text!r} is not a version of {product}, such as {example}")
-    return int(found[1]), int(found[2]), int(found[3] or _LATEST_PATCH)
-
-
-def _release(version: Minor) -> Minor:
-    """OLM takes 4.23 and 5.0 for the same release."""
-    return (5, 0) if version == (4, 23) else version
 
 
 def _min_kube_version(csv: Manifest) -> Version | None:
@@ -117,8 +88,17 @@ def _manifest_apis(contents: BundleContents) -> set[Api]:
     return found
 
 
-def removed_native_apis(csv: Manifest, target: Platform) -> set[Api]:
-    return {api for api in native_apis(csv) if _removed([api], target)}
+def _native_api_findings(csv: Manifest, site: Site) -> Iterator[Finding]:
+    if site.facts:
+        missing = (native_apis(csv) & site.facts.missing_apis) - site.coming
+    else:
+        missing = {api for api in native_apis(csv) if site.target and _removed([api], site.target)}
+    if missing:
+        yield CODES.finding(
+            "native-api-missing",
+            f"The cluster does not serve {listed(map(str, sorted(missing)))}, which the CSV lists "
+            "under nativeAPIs. OLM would leave it Pending.",
+        )
 
 
 def version_findings(contents: BundleContents, cluster: Platform | None) -> Iterator[Finding]:
@@ -127,20 +107,20 @@ def version_findings(contents: BundleContents, cluster: Platform | None) -> Iter
     try:
         least = _min_kube_version(contents.csv)
     except ValueError:
-        yield finding(
+        yield CODES.finding(
             "min-kube-version",
             f"OLM cannot parse minKubeVersion {stated}, and would leave the CSV Pending on any "
             "cluster. Choose another version.",
         )
     else:
         if least and cluster and least > cluster.kube:
-            yield finding(
+            yield CODES.finding(
                 "min-kube-version",
                 f"Needs Kubernetes {stated} or later. On {cluster.name}, OLM would leave the CSV "
                 "Pending. Upgrade the cluster first.",
             )
     if removed := _removed(_manifest_apis(contents), cluster):
-        yield finding(
+        yield CODES.finding(
             "manifest-api-removed",
             f"The bundle's manifests use {count(len(removed), 'API')} that "
             f"{cluster.name if cluster else 'current Kubernetes'} does not serve. "
@@ -158,7 +138,7 @@ def openshift_obstacle(properties: Iterable[Property], target: Minor) -> str | N
     found = re.fullmatch(r"v?(\d+)(?:\.(\d+)(?:\.0)?)?", values[0].strip())
     if not found or len(values) > 1:
         return f"olm.maxOpenShiftVersion is not valid: {', '.join(values)}"
-    most = _release((int(found[1]), int(found[2] or 0)))
+    most = same_release((int(found[1]), int(found[2] or 0)))
     return f"olm.maxOpenShiftVersion is {values[0]}" if most < target else None
 
 
@@ -177,3 +157,14 @@ def obstacles(
         found += [f"needs {api}" for api in _removed(native_apis(contents.csv), target)]
         found += [f"has a {api}" for api in _removed(_manifest_apis(contents), target)]
     return [reason for reason in found if reason]
+
+
+def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    def check(contents: BundleContents) -> Iterator[Finding]:
+        yield from version_findings(contents, site.current or site.target)
+        yield from _native_api_findings(contents.csv, site)
+
+    return each_hop(path, check)
+
+
+PLATFORM = Check(CODES, _run)

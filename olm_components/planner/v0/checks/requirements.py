@@ -3,11 +3,24 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from olm_components.model.catalog import Bundle, Package
-from olm_components.model.codes import finding
+from olm_components.model.codes import ERROR, FATAL, WARNING, Codes, finding
 from olm_components.model.facts import ProvidedApis
-from olm_components.model.manifest import Api, Manifest, at, conversion_webhooks, list_at
+from olm_components.model.manifest import Manifest, at, conversion_webhooks, list_at
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
+from olm_components.planner.checks.check import Check, Site, each_hop
+
+CODES = Codes(
+    {
+        "install-mode-unsupported": FATAL,
+        "not-upgradeable": ERROR,
+        "api-ownership-conflict": ERROR,
+        "package-deprecated": WARNING,
+        "channel-deprecated": WARNING,
+        "bundle-deprecated": WARNING,
+    }
+)
 
 
 def _modes(csv: Manifest) -> list[str]:
@@ -35,7 +48,7 @@ def install_mode_findings(
         needed.append("SingleNamespace" if targets else "AllNamespaces")
     if missing := [mode for mode in needed if mode not in supported]:
         subject = "installed version" if installed else "bundle"
-        yield finding(
+        yield CODES.finding(
             "install-mode-unsupported",
             f"The OperatorGroup targets {listed(sorted(targets)) or 'all namespaces'}, which needs "
             f"{listed(missing)}, but the {subject} supports "
@@ -43,19 +56,10 @@ def install_mode_findings(
             "OLM would fail the CSV. Change targetNamespaces.",
         )
     elif not installed and conversion_webhooks(csv) and supported != ["AllNamespaces"]:
-        yield finding(
+        yield CODES.finding(
             "install-mode-unsupported",
             "OLM installs a conversion webhook only for a bundle that supports AllNamespaces "
             f"alone, and this one supports {listed(supported)}. Choose another version.",
-        )
-
-
-def native_api_findings(missing: Collection[Api]) -> Iterator[Finding]:
-    if missing:
-        yield finding(
-            "native-api-missing",
-            f"The cluster does not serve {listed(map(str, sorted(missing)))}, which the CSV lists "
-            "under nativeAPIs. OLM would leave it Pending.",
         )
 
 
@@ -71,10 +75,10 @@ def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
             "Its Upgradeable condition is out of date. OLM would hold the new CSV Pending until "
             "the operator reports again."
         )
-        yield finding("not-upgradeable", message)
+        yield CODES.finding("not-upgradeable", message)
     elif override["status"] != "True" if override else at(reported, "status") == "False":
         said = [at(override or reported, key) for key in ("reason", "message")]
-        yield finding(
+        yield CODES.finding(
             "not-upgradeable",
             f"{'An override says' if override else 'The operator reports'} that it is not "
             "Upgradeable. OLM would hold the new CSV Pending until that changes.",
@@ -82,11 +86,11 @@ def upgradeable_findings(condition: Manifest) -> Iterator[Finding]:
         )
 
 
-def ownership_findings(own: ProvidedApis, claims: Iterable[ProvidedApis]) -> Iterator[Finding]:
-    for other in claims:
+def _ownership(own: ProvidedApis, providers: Iterable[ProvidedApis]) -> Iterator[Finding]:
+    for other in providers:
         shared = own.apis & other.apis
         if shared and other.namespace != own.namespace and _overlap(own, other):
-            yield finding(
+            yield CODES.finding(
                 "api-ownership-conflict",
                 f"{other.operator or 'An operator'} in namespace {other.namespace} provides "
                 f"{count(len(shared), 'API')} that this one does, for some of the same "
@@ -111,6 +115,27 @@ def deprecation_findings(
     ):
         if subject and subject.deprecation is not None:
             message = f"The {what} {subject.name} is deprecated."
-            yield finding(
+            yield CODES.finding(
                 f"{what}-deprecated", message, filter(None, [subject.deprecation.strip()])
             )
+
+
+def _install_modes(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    where = path.namespace, path.target_namespaces
+    return each_hop(path, lambda contents: install_mode_findings(contents.csv, *where))
+
+
+def _requirements(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    if path.read_start and (installed := path.read_start.contents) and not path.reinstall:
+        # A changed group applies at once, and OLM does not replace a CSV that it has failed.
+        yield from install_mode_findings(
+            installed.csv, path.namespace, path.target_namespaces, installed=True
+        )
+    if site.facts and path.replaces:
+        yield from upgradeable_findings(site.facts.conditions.get(path.replaces, {}))
+    yield from _ownership(path.provider, site.providers)
+    yield from deprecation_findings(path.package, path.channel, path.end)
+
+
+INSTALL_MODES = Check(CODES, _install_modes)
+REQUIREMENTS = Check(CODES, _requirements)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from olm_components.model.catalog import Catalog, ChannelEntry, Package
-from olm_components.model.constraints import Api, Compound, Condition, Label, PackageRange
+from olm_components.model.constraints import ApiCondition, Compound, Condition, Label, PackageRange
 from olm_components.planner.v0.resolution.channels import chain
 from olm_components.planner.v0.resolution.offers import Offer
 from olm_components.planner.v0.resolution.values import Installed, UnresolvableError
@@ -80,7 +80,7 @@ class CatalogLookup:
         match condition:
             case PackageRange(package):
                 return [package]
-            case Api(kind=word) | Label(word):
+            case ApiCondition(kind=word) | Label(word):
                 return self._mentions.get(word, ())
             case Compound("any", parts):
                 return {package for part in parts for package in self._suspects(part)}

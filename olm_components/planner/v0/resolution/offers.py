@@ -6,7 +6,7 @@ from functools import cached_property
 
 from olm_components.model import constraints
 from olm_components.model.constraints import (
-    Api,
+    ApiCondition,
     Cel,
     Compound,
     Condition,
@@ -27,7 +27,7 @@ class Offer:
         self.versions = [csv.version]
         self.labels: list[str] = []
         # A namespace has room for one holder of each: a package's name, or an API.
-        self.claims: list[str | Api] = []
+        self.claims: list[str | ApiCondition] = []
         self._deprecated = False
         for prop in csv.properties:
             try:
@@ -73,7 +73,7 @@ class Offer:
 
     def meets(self, condition: Condition) -> bool:
         match condition:
-            case Api():
+            case ApiCondition():
                 return condition in self.claims
             case PackageRange(package, wanted):
                 versions = filter(None, map(version_of, self.versions))

@@ -8,7 +8,7 @@ from operator import or_
 from msgspec import Struct
 
 from olm_components.model.catalog import Package
-from olm_components.model.constraints import Api, Condition
+from olm_components.model.constraints import ApiCondition, Condition
 from olm_components.model.wording import listed
 from olm_components.planner.v0.resolution.channels import channel_order, successors, unknown_channel
 from olm_components.planner.v0.resolution.index import CatalogLookup
@@ -97,8 +97,8 @@ class Variables:
         return self._rivals[variable]
 
     @cached_property
-    def _holders(self) -> dict[str | Api, int]:
-        holders: dict[str | Api, int] = {}
+    def _holders(self) -> dict[str | ApiCondition, int]:
+        holders: dict[str | ApiCondition, int] = {}
         for variable, candidate in self.candidates.items():
             bit = 1 << variable
             for claim in candidate.offer.claims:

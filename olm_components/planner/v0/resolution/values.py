@@ -1,12 +1,13 @@
 """What goes into a resolution, and what comes out."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from olm_components.model.catalog import Bundle, Catalog, Property
 from olm_components.model.errors import LineError
+from olm_components.model.manifest import Manifest, described_apis
 from olm_components.model.properties import held_properties
 
 PROPERTIES_ANNOTATION = "operatorframework.io/properties"
@@ -64,15 +65,15 @@ class Installed(Struct, frozen=True):
         return Installed(bundle.name, bundle.version, own + again)
 
     @staticmethod
-    def from_csv(csv: dict[str, Any], package: str = "") -> Installed:
+    def from_csv(csv: Manifest, package: str = "") -> Installed:
         """`package` is that of the Subscription whose installedCSV this is, if there is one."""
         name, spec = csv["metadata"]["name"], csv.get("spec") or {}
         version = spec.get("version") or "0.0.0"
         annotation = (csv["metadata"].get("annotations") or {}).get(PROPERTIES_ANNOTATION)
         if annotation is None:
             inferred = [
-                *_apis(spec, "owned", "olm.gvk"),
-                *_apis(spec, "required", "olm.gvk.required"),
+                *_apis(csv, "owned", "olm.gvk"),
+                *_apis(csv, "required", "olm.gvk.required"),
             ]
             if package:
                 inferred.append(_package_property(package, version))
@@ -91,13 +92,8 @@ def _package_property(package: str, version: str) -> Property:
     return Property("olm.package", {"packageName": package, "version": version})
 
 
-def _apis(spec: dict[str, Any], side: str, type_: str) -> Iterator[Property]:
-    crds = (spec.get("customresourcedefinitions") or {}).get(side) or ()
-    services = (spec.get("apiservicedefinitions") or {}).get(side) or ()
-    apis = {(crd["name"].partition(".")[2], crd["version"], crd["kind"]) for crd in crds}
-    apis |= {(service["group"], service["version"], service["kind"]) for service in services}
-    for group, version, kind in sorted(apis):
-        yield Property(type_, {"group": group, "version": version, "kind": kind})
+def _apis(csv: Manifest, side: Literal["owned", "required"], type_: str) -> Iterator[Property]:
+    return (Property(type_, api._asdict()) for api in sorted(described_apis(csv, side)))
 
 
 class Choice(Struct, frozen=True):

@@ -1,0 +1,26 @@
+"""The checks that run on every upgrade path under OLM v0, in the order of their findings."""
+
+from olm_components.model.codes import PLAN_CODES
+from olm_components.planner.checks.rbac import PERMISSIONS
+from olm_components.planner.checks.summary import summary_of
+from olm_components.planner.checks.unread import UNREAD_BUNDLES, UNREAD_FACTS
+from olm_components.planner.checks.workloads import WORKLOADS
+from olm_components.planner.v0.checks.cluster_upgrade import CLUSTER_UPGRADE
+from olm_components.planner.v0.checks.crd_updates import CRD_UPDATES
+from olm_components.planner.v0.checks.platforms import PLATFORM
+from olm_components.planner.v0.checks.requirements import INSTALL_MODES, REQUIREMENTS
+
+CHECKS = (
+    UNREAD_BUNDLES,
+    INSTALL_MODES,
+    PLATFORM,
+    CRD_UPDATES,
+    PERMISSIONS,
+    WORKLOADS,
+    summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS),
+    REQUIREMENTS,
+    CLUSTER_UPGRADE,
+    UNREAD_FACTS,
+)
+# Every code that a plan can hold.
+CODES = PLAN_CODES | {name: code for check in CHECKS for name, code in check.codes.items()}
