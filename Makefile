@@ -6,7 +6,7 @@ CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(
 WORKERS ?= 4
 BIN := .venv/bin
 
-.PHONY: venv tools demo test soak test-k3s lint bench lock-requirements
+.PHONY: venv tools demo check test soak test-k3s lint bench lock-requirements
 
 venv: .venv/.installed
 
@@ -27,6 +27,10 @@ tools: venv
 
 demo: tools
 	$(BIN)/python examples/demo.py
+
+# Lint, and every test that needs no sandbox.
+check: lint tools
+	$(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/e2e $(ARGS)
 
 test: tools
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)

@@ -73,7 +73,7 @@ class Requirement(Struct, frozen=True):
 
 
 def requirements(properties: Iterable[Property]) -> tuple[Requirement, ...]:
-    """In the order of the properties. Raises ValueError for one that OLM cannot read."""
+    """Return them in the properties' order. Raises ValueError for one that OLM cannot read."""
     found = []
     for prop in properties:
         try:
@@ -96,7 +96,7 @@ def api(value: object, *, strict: bool = False) -> ApiCondition:
 
 
 def texts(value: object, *names: str, strict: bool = False) -> list[str]:
-    """The named text fields of a property's value; empty where one is absent."""
+    """Return the named text fields of a property's value; empty where one is absent."""
     return [_text(found) for found in _fields(value, *names, strict=strict)]
 
 

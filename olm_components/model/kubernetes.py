@@ -10,7 +10,7 @@ from msgspec import Struct
 
 
 def plain(value: object) -> Any:
-    """As JSON would carry it: only dicts, lists and scalars, and no field that has its default."""
+    """Return it as JSON would carry it: dicts, lists and scalars, and no field at its default."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
@@ -89,7 +89,7 @@ class ObjectReference(Fields, frozen=True):
         )
 
     def __str__(self) -> str:
-        """Its identity, which the API's version is no part of."""
+        """Return its identity, which the API's version is no part of."""
         group = self.api_version.rpartition("/")[0]
         kind = f"{self.kind}.{group}" if group else self.kind
         return "/".join(filter(None, (kind, self.namespace, self.name)))

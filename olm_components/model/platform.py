@@ -18,7 +18,7 @@ class Platform(NamedTuple):
 
 
 def platform(kube_version: str | None, openshift_version: str | None) -> Platform | None:
-    """Without a patch number, the latest is meant. OpenShift implies its Kubernetes version."""
+    """Read the versions. No patch number means the latest, and OpenShift implies Kubernetes'."""
     openshift = None
     if openshift_version:
         major, minor, _ = _numbers(openshift_version, "OpenShift", "[45]", "4.20")

@@ -8,7 +8,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(words: Iterable[str], most: int = 4) -> str:
-    """For example "a, b and c", or "a, b, c and 5 more"."""
+    """Join names as "a, b and c", or as "a, b, c and 5 more"."""
     shown = list(words)
     if len(shown) > most:
         shown[most - 1 :] = [f"{len(shown) - most + 1} more"]

@@ -136,7 +136,7 @@ def _is_member(item: Any, key: str) -> bool:
 
 
 def _holds(declared: Any, live: Any) -> bool:
-    """Whether the live value is the declared one, but for defaults and spelling."""
+    """Tell whether the live value is the declared one, but for defaults and spelling."""
     if live is None:
         return not declared
     if isinstance(declared, dict) and isinstance(live, dict):

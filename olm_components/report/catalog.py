@@ -10,7 +10,7 @@ from olm_components.report.escape import mermaid, one_line
 if TYPE_CHECKING:
     from olm_components.planner.v0.inspection.diff import CatalogChange
     from olm_components.planner.v0.inspection.graph import Graph, GraphEntry, PackageSummary
-    from olm_components.planner.v0.inspection.path import Path
+    from olm_components.planner.v0.inspection.path import FollowedPath
     from olm_components.planner.v0.inspection.validation import CatalogFinding
     from olm_components.planner.v0.resolution import Choice
 
@@ -24,7 +24,7 @@ def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(map(str.ljust, row, widths, strict=False)).rstrip()
 
 
-def path_lines(path: Path) -> Iterator[str]:
+def path_lines(path: FollowedPath) -> Iterator[str]:
     def why(choice: Choice) -> str:
         if choice.generated:
             return f"install from channel {choice.channel}, for {listed(choice.required_by)}"

@@ -74,7 +74,7 @@ class Subscription(Object, frozen=True):
         return self.spec.install_plan_approval != phases.Approval.MANUAL
 
     def condition(self, kind: phases.ConditionType) -> Condition | None:
-        """The condition, if it is true now."""
+        """Return the condition, if it is true now."""
         held = (c for c in self.status.conditions if c.type == kind and c.status == "True")
         return next(held, None)
 

@@ -30,7 +30,7 @@ class NamespaceState(Struct, frozen=True):
         return next((each for each in self.csvs if each.name == name), None)
 
     def lineage(self, package: str, known: Container[str] = ()) -> list[ClusterServiceVersion]:
-        """The package's CSVs, newest last: two in mid-upgrade. `known` are its bundles' names."""
+        """Return a package's CSVs, newest last: two in mid-upgrade. `known` names its bundles."""
         subscription = self.subscription(package)
         named = {subscription.status.installed_csv} if subscription else set()
         found = [
@@ -54,7 +54,7 @@ class NamespaceState(Struct, frozen=True):
         ]
 
     def failed_plan(self, csv: str) -> InstallPlan | None:
-        """The approved plan that last tried to install this CSV, if it failed."""
+        """Return the approved plan that last tried to install this CSV, if it failed."""
         tried = [each for each in self.install_plans if each.spec.approved and csv in each.csvs]
         last = max(tried, key=lambda each: each.spec.generation, default=None)
         return last if last and last.failed else None

@@ -74,7 +74,7 @@ def bundled_crds(contents: BundleContents) -> dict[str, Crd]:
 
 
 def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
-    """A line for each change, naming its versions if the CRD has several."""
+    """Return a line for each change, naming its versions if the CRD has several."""
     found: dict[SchemaChange, list[str]] = {}
     pairs = [(version, version) for version in new.served if version in old.served]
     if old.storage != new.storage and not new.has_webhook:
@@ -182,7 +182,7 @@ def outcome_of(effect: Effect, cleared: bool) -> Outcome:
 
 
 def schema_finding(outcome: Outcome, by_kind: Mapping[str, list[str]]) -> Finding:
-    """CRDs embed the same types in many places, so one of each change is listed before repeats."""
+    """List one of each change before its repeats, since CRDs embed a type in many places."""
     seen: Counter[str] = Counter()
 
     def is_repeat(line: str) -> bool:

@@ -61,7 +61,7 @@ def rbac_findings(
 
 
 def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
-    """By holder. For an operator of all namespaces, OLM makes ClusterRoles of the CSV's Roles."""
+    """Return permissions by holder. For all namespaces, OLM makes ClusterRoles of a CSV's Roles."""
     grants: Grants = {}
 
     def grant(holder: str, permissions: Iterable[Permission]) -> None:
@@ -101,7 +101,7 @@ def _expand(role: Manifest, cluster_wide: bool) -> Iterator[Permission]:
 
 
 def _beyond(these: Grants, those: Grants) -> Grants:
-    """An account that is only on one side is taken to be a new name for those on the other."""
+    """Return what only `these` allow. An account on one side alone counts as a renamed one."""
     renamed = {
         p for holder in those.keys() - these.keys() if " " not in holder for p in those[holder]
     }
@@ -153,7 +153,7 @@ def _target(p: Permission) -> str:
 
 
 def _lines(grants: Mapping[str, set[Permission]]) -> list[str]:
-    """The widest first: those are the ones that a short view shows."""
+    """Describe the grants, widest first: those are the ones that a short view shows."""
     verbs: dict[tuple[bool, bool, str, str], list[str]] = {}
     for holder, permissions in grants.items():
         for p in permissions:

@@ -34,7 +34,7 @@ def resource_name(resource: Manifest) -> str:
 
 
 def rejections(schema: Manifest, resources: Iterable[Manifest]) -> Iterator[tuple[str, list[str]]]:
-    """Validates as OLM does: with no defaulting, no pruning and no CEL rules."""
+    """Validate as OLM does: with no defaulting, no pruning and no CEL rules."""
     import jsonschema_rs
 
     validator = jsonschema_rs.Draft4Validator(
@@ -77,7 +77,7 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
 
 
 def _json_schema(schema: Manifest) -> dict[str, Any]:
-    """Only known keywords pass, so a bundle cannot make the validator follow a $ref."""
+    """Keep only known keywords, so that a bundle cannot make the validator follow a $ref."""
     result = {key: schema[key] for key in _SHARED_KEYWORDS if schema.get(key) not in (None, [])}
     for key in ("exclusiveMinimum", "exclusiveMaximum"):
         if schema.get(key) and key.removeprefix("exclusive").lower() in result:
@@ -105,7 +105,7 @@ def _json_schema(schema: Manifest) -> dict[str, Any]:
 
 
 def as_read(value: Any, schema: Manifest, defaults: bool, root: bool = True) -> Any:
-    """What the API server would return: pruned, and with the defaults of the stored version."""
+    """Return it as the API server would: pruned, and with the defaults of the stored version."""
     if schema is ANYTHING:
         return value
     if isinstance(value, list):
@@ -126,7 +126,7 @@ def as_read(value: Any, schema: Manifest, defaults: bool, root: bool = True) -> 
 def lost_fields(
     value: Any, old: Manifest, new: Manifest, path: tuple[str | int, ...] = ()
 ) -> Iterator[str]:
-    """What `new` prunes, apart from the status and from values that nobody chose."""
+    """Yield what `new` prunes, apart from the status and from values that nobody chose."""
     if new is ANYTHING or old == new or path == ("status",):
         return
     if isinstance(value, list):

@@ -40,7 +40,7 @@ class SchemaChange(NamedTuple):
 
 
 def field_schema(schema: Manifest, name: str, root: bool = False) -> Manifest | None:
-    """None if the API server prunes that field."""
+    """Return a field's schema, or None if the API server prunes that field."""
     if name in _ENVELOPE and (root or schema.get("x-kubernetes-embedded-resource")):
         return ANYTHING
     declared = (schema.get("properties") or {}).get(name)
@@ -113,7 +113,7 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
 
 
 def _types(schema: Manifest) -> set[str]:
-    """Empty if any type will do."""
+    """Return the types that it allows, or none if any will do."""
     if _int_or_string(schema):
         return {"integer", "string"}
     kind = schema.get("type")
@@ -167,7 +167,7 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
 
 
 def _essence(schema: Any) -> Any:
-    """Without what constrains nothing. Generators list every field in each branch of a oneOf."""
+    """Drop what constrains nothing. Generators list every field in each branch of a oneOf."""
     if isinstance(schema, list):
         return sorted(map(_essence, schema), key=repr)
     if not isinstance(schema, dict):

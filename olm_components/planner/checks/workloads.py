@@ -113,7 +113,7 @@ def _intercepted(csv: Manifest) -> set[tuple[str, str, str]]:
 
 
 def _webhooks(csv: Manifest) -> dict[str, dict[str, Any]]:
-    """Only what changes how requests are treated: not ports, paths or the order of rules."""
+    """Return what changes how requests are treated: not ports, paths or the order of rules."""
     return {
         f"{hook.get('type')} {hook.get('generateName') or ''}".strip(): {
             **{key: hook.get(key) or default for key, default in _WEBHOOK_DEFAULTS.items()},
@@ -166,7 +166,7 @@ def _image_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
 
 
 def _images(csv: Manifest) -> dict[str, str]:
-    """By container, then the operands' by their names."""
+    """Return the images by container, then the operands' by their names."""
     images = {where: container.get("image") for where, container in containers(csv)}
     named = [
         (image.get("name"), image.get("image")) for image in list_at(csv, "spec", "relatedImages")

@@ -27,7 +27,7 @@ _STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def csv_trouble(csv: ClusterServiceVersion) -> str:
-    """Empty once it has Succeeded, which OLM allows only when its CRDs are established."""
+    """Say why a CSV has not Succeeded, which OLM allows only when its CRDs are established."""
     status = csv.status
     if status.phase == CsvPhase.SUCCEEDED:
         return ""

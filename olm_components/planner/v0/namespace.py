@@ -199,7 +199,7 @@ def _mixed_approval(
 def _fail_forward(
     namespace: DesiredNamespace, live: NamespaceState, states: Sequence[OperatorState]
 ) -> list[Finding]:
-    """That strategy changes OLM's resolution only once something has failed."""
+    """Refuse to predict fail-forward, which changes resolution once something has failed."""
     specs = [each.spec for each in (*live.groups, namespace.group) if each]
     if all(each.upgrade_strategy != UpgradeStrategy.UNSAFE_FAIL_FORWARD for each in specs):
         return []

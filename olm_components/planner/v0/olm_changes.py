@@ -94,7 +94,7 @@ def _content(spec: CatalogSourceSpec) -> str:
 
 
 def broken_catalogs(desired: Desired, state: ClusterState) -> Mapping[SourceKey, Finding]:
-    """Those that this run leaves as they are. OLM resolves nothing while it sees one."""
+    """Return the broken catalogs that this run leaves. OLM resolves nothing while it sees one."""
     ours = {key for name, key in source_keys(desired).items() if desired.catalogs[name].spec} | {
         key_of(each) for each in leaving_catalogs(desired, state)
     }

@@ -36,9 +36,7 @@ def automatic_users(
     """Yield the owner's Automatic operators that take their upgrades from a catalog."""
     for namespace, live in state.namespaces.items():
         for each in live.subscriptions:
-            uses = (each.spec.source_namespace, each.spec.source) == (
-                catalog.namespace,
-                catalog.name,
-            )
+            spec = each.spec
+            uses = (spec.source_namespace, spec.source) == (catalog.namespace, catalog.name)
             if uses and each.automatic and owner_of(each) == owner:
                 yield OperatorRef(namespace, each.spec.package)

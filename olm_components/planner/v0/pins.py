@@ -42,7 +42,7 @@ def find_package(catalog: Catalog, name: str) -> Package:
 
 
 def find_bundle(package: Package, channel: str, version: str, preferred: str = "") -> Bundle:
-    """Without an exact version: the `preferred` CSV if it fits, else the fit nearest the head."""
+    """Return the version asked for: the `preferred` CSV if it fits, else the nearest the head."""
     if channel not in package.channels:
         hint = did_you_mean(channel, package.channels)
         raise PinError("channel", f"{package.name} has no channel {channel!r}; {hint}")
@@ -70,12 +70,12 @@ def _version(bundle: Bundle) -> Version:
 
 
 def fits(pinned: str, version: str) -> bool:
-    """Tells whether a pinned version is one that the declared version or range allows."""
+    """Tell whether a pinned version is one that the declared version or range allows."""
     return bool(_fitting([Bundle("", "", pinned)], version))
 
 
 def meant(package: Package | None, csv: str, version: str) -> str:
-    """Returns the CSV that a pin stands for.
+    """Return the CSV that a pin stands for.
 
     Where its name and its version disagree, the lower wins, so that mending is never an upgrade.
     """
@@ -100,7 +100,7 @@ def _fitting(bundles: list[Bundle], version: str) -> list[Bundle]:
 def with_dependencies(
     resolver: Resolver, declared: Sequence[Request], earlier: Sequence[Request], automatic: bool
 ) -> list[Choice]:
-    """A fresh install of the pins. Dependencies stay at their `earlier` pins where those fit.
+    """Resolve a fresh install of the pins. Dependencies keep their `earlier` pins if those fit.
 
     Of several earlier pins for one package, the first that fits is taken.
     """
@@ -147,7 +147,7 @@ def _install(resolver: Resolver, requests: Sequence[Request], automatic: bool) -
 
 
 def dependencies_first(required_by: Mapping[str, Sequence[str]]) -> list[str]:
-    """By name where the order is free, or where packages need each other."""
+    """Order packages before their dependents, and by name where that leaves a choice."""
     left, ordered = dict(sorted(required_by.items())), []
     while left:
         needing = {each for name, others in left.items() for each in others if each != name}

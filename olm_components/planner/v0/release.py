@@ -1,21 +1,20 @@
 """An OLM release's manifests, made fit to apply again and again."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
 import msgspec
 
 from olm_components.model.errors import OlmError
+from olm_components.model.manifest import Manifest
 from olm_components.model.v0.api import OperatorGroup
 from olm_components.model.v0.desired import DesiredOlm
 
-Manifest = dict[str, Any]
 
-
-def catalog_namespace(deployment: Mapping[str, Any]) -> str:
-    """The global catalog namespace, which is the catalog operator's --namespace."""
+def catalog_namespace(deployment: Manifest) -> str:
+    """Return the global catalog namespace, which is the catalog operator's --namespace."""
     args = " ".join(deployment["spec"]["template"]["spec"]["containers"][0].get("args", ()))
     given = re.search(r"(?:^| )--?namespace[ =]([a-z0-9-]+)", args)
     return given[1] if given else str(deployment["metadata"]["namespace"])
@@ -38,9 +37,9 @@ def describe(manifests: Sequence[Manifest], expected: str) -> DesiredOlm:
     )
 
 
-def prepared(manifests: Sequence[Manifest], mirror: Callable[[str], str]) -> list[Manifest]:
+def prepared(manifests: Sequence[Manifest], mirror: Callable[[str], str]) -> list[dict[str, Any]]:
     # The release's own catalog follows :latest, which would offer upgrades that nobody locked.
-    result = deepcopy([each for each in manifests if each["kind"] != "CatalogSource"])
+    result = deepcopy([dict(each) for each in manifests if each["kind"] != "CatalogSource"])
     for each in result:
         if each["kind"] == "Deployment":
             # Later releases say so, and the API server refuses that change on a live Deployment.

@@ -84,7 +84,7 @@ Deployments = Sequence[Mapping[str, Any]]
 
 
 def steps_done(goal: Goal, live: NamespaceState) -> int:
-    """A step is done once each of its CSVs exists, or one that follows it does."""
+    """Count the steps of which each CSV exists, or one that follows it does."""
     reached = {target.package: _position(goal, target, live) for target in goal.targets}
     paths = {target.package: _path(goal, target) for target in goal.targets}
     for index, step in enumerate(goal.steps):
@@ -160,7 +160,7 @@ def _settle(
 
 
 def _unconfigured(subscription: Subscription, csv: str, deployments: Deployments) -> str:
-    """A CSV still says Succeeded for a moment after its Subscription's config has changed."""
+    """Name a Deployment that lacks the config: its CSV says Succeeded for a moment longer."""
     config = subscription.spec.config
     wanted = {each.name: each.value for each in config.env if each.value} if config else {}
     for deployment in deployments:
@@ -215,12 +215,12 @@ def _advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move
 
 
 def discardable(plan: InstallPlan) -> bool:
-    """Whether OLM will never run it as it is, so that deleting it stops nothing."""
+    """Tell whether OLM will never run it as it is, so that deleting it stops nothing."""
     return not (plan.spec.approved and (plan.written or plan.complete or plan.failed))
 
 
 def mismatch(goal: Goal, step: Sequence[Member], plan: InstallPlan) -> str:
-    """How the plan differs from the predicted step; empty only if it is exactly that step."""
+    """Say how the plan differs from the predicted step; empty only if it is exactly that step."""
     if plan.csvs != {each.csv for each in step}:
         return f"is for {', '.join(sorted(plan.csvs))}"
     if any(each.resource.kind == "Subscription" for each in plan.status.plan):
@@ -244,7 +244,7 @@ def mismatch(goal: Goal, step: Sequence[Member], plan: InstallPlan) -> str:
 
 
 def leftovers(goal: Goal, live: NamespaceState) -> list[InstallPlan]:
-    """Plans from before the run that cannot be trusted, although they name the right CSVs."""
+    """Return the plans from before the run that name the right CSVs but cannot be trusted."""
     # Inline manifests have no image by which to tell an older catalog's from this one's.
     inline = not goal.fresh and any(not each.image for step in goal.steps[:1] for each in step)
     return [
@@ -256,7 +256,7 @@ def leftovers(goal: Goal, live: NamespaceState) -> list[InstallPlan]:
 
 
 def to_reset(live: NamespaceState, deleted: set[str], always: bool) -> list[Subscription]:
-    """The Subscriptions whose status must be cleared for OLM to resolve again."""
+    """Return the Subscriptions whose status must be cleared for OLM to resolve again."""
     return [
         each
         for each in live.subscriptions

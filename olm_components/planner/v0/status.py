@@ -52,15 +52,15 @@ def _declared(
         # OLM's trouble with the version after the pin is nobody's problem yet.
         troubles = troubles if codes.intersection(_UNHEALTHY) else []
     if "paused" in codes:
-        standing = Health.PAUSED
+        health = Health.PAUSED
     elif plan.action is Action.BLOCKED and codes.isdisjoint(_UNHEALTHY):
-        standing = Health.BLOCKED
+        health = Health.BLOCKED
     elif troubles:
-        standing = Health.STUCK
+        health = Health.STUCK
     elif "drift" in codes or (plan.from_ and not subscription and "adopted" in codes):
-        standing = Health.DRIFTED
+        health = Health.DRIFTED
     else:
-        standing = Health.READY if plan.action is Action.UNCHANGED else Health.PENDING
+        health = Health.READY if plan.action is Action.UNCHANGED else Health.PENDING
     causes, fixes = [cause for cause, _ in troubles], [fix for _, fix in troubles if fix]
     causes += [
         each.message
@@ -77,12 +77,12 @@ def _declared(
             f"or, on {plan.name}, set both `version` and `allowReinstall` to a version that "
             f"works{example}, then run `olmctl lock` and `pulumi up`"
         )
-    elif standing in (Health.DRIFTED, Health.PENDING):
+    elif health in (Health.DRIFTED, Health.PENDING):
         fixes.append(f"run `pulumi up` to {plan.action} it")
     return OperatorStatus(
         plan.name,
         plan.namespace,
-        standing,
+        health,
         managed=True,
         declared=plan.to,
         installed=plan.from_,

@@ -79,7 +79,7 @@ def fingerprint(spec: SubscriptionSpec, revisions: Revisions) -> str:
 
 
 def records(wanted: Subscribe) -> dict[str, str]:
-    """The annotations by which a later run, or a removal, knows what was declared.
+    """Return the annotations by which a later run, or a removal, knows what was declared.
 
     A secret's digest is safe here alone: beside the value itself, on the Subscription.
     """
@@ -144,7 +144,7 @@ def _means_nothing(path: tuple[str, ...], value: Any) -> bool:
 
 
 def differences(live: Subscription, wanted: Subscribe) -> Iterator[Finding]:
-    """Names what differs, but never a value from `config`, which may be a secret."""
+    """Name what differs, but never a value from `config`, which may be a secret."""
     declared = fingerprint(wanted.spec, wanted.secret_revisions)
     as_written = live.metadata.annotations.get(APPLIED) == declared
     for fields, found in _spec_differences(live, wanted):

@@ -73,7 +73,7 @@ def group_and_kind(manifest: Manifest) -> tuple[str, str]:
 
 
 def provides(bundle: Bundle, manifest: Manifest) -> bool:
-    """Whether the catalog says that the bundle has the manifest's kind, in any version."""
+    """Tell whether the catalog says that the bundle has the manifest's kind, in any version."""
     apis = (each.value for each in bundle.properties if each.type == "olm.gvk")
     return group_and_kind(manifest) in ((api.get("group"), api.get("kind")) for api in apis)
 

@@ -30,7 +30,7 @@ _READERS = 8
 
 
 @dataclass
-class ObjectReview:
+class CheckedObjects:
     # By identity.
     differences: dict[str, Difference] = field(default_factory=dict)
     live: dict[str, Manifest] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class ObjectReview:
 
 
 @dataclass(frozen=True)
-class ObjectReviewer:
+class ObjectChecker:
     desired: Desired
     state: ClusterState
     # What an assumed state was made from.
@@ -53,7 +53,7 @@ class ObjectReviewer:
     # How grave it is that a bundle could not be read.
     unread: Severity | None
 
-    def review(self, objects: Sequence[DesiredObject]) -> ObjectReview:
+    def check(self, objects: Sequence[DesiredObject]) -> CheckedObjects:
         paused = {each.name for each in self.desired.namespaces if each.paused}
         resting = {o.name for n in self.desired.namespaces if n.paused for o in n.operators}
         active = [
@@ -62,21 +62,21 @@ class ObjectReviewer:
             if each.operator not in resting
             and not (each.role in ("namespace", "group") and _home(each) in paused)
         ]
-        review = self._compare(active)
-        self._describe(active, review)
+        result = self._compare(active)
+        self._describe(active, result)
         for identity in sorted(self._formerly_listed(paused) - {each.identity for each in objects}):
             message = f"{identity} is no longer declared. It stays on the cluster."
-            review.add(self._former_operator(identity), finding("object-changed", message))
+            result.add(self._former_operator(identity), finding("object-changed", message))
         checked = [each for each in active if each.listed]
         with ThreadPoolExecutor(_READERS) as pool:
-            check = partial(self._check, [each.manifest for each in checked], review)
+            check = partial(self._check, [each.manifest for each in checked], result)
             for desired, found in zip(checked, pool.map(check, checked), strict=True):
                 for each in found:
-                    review.add(desired.operator, each)
-        return review
+                    result.add(desired.operator, each)
+        return result
 
-    def _compare(self, objects: Sequence[DesiredObject]) -> ObjectReview:
-        review, compared = ObjectReview(), dict[str, Difference | None]()
+    def _compare(self, objects: Sequence[DesiredObject]) -> CheckedObjects:
+        result, compared = CheckedObjects(), dict[str, Difference | None]()
         if self.client is None:
             earlier = {each.identity: each for each in self.earlier}
             compared = {e.identity: against_revision(e, earlier.get(e.identity)) for e in objects}
@@ -85,38 +85,38 @@ class ObjectReviewer:
 
             others = [each.manifest for each in objects if each.listed or each.role == "server"]
             read, refused = read_objects(self.client, others)
-            review.live = self.state.objects | read
+            result.live = self.state.objects | read
             for each in objects:
-                live = review.live.get(each.identity)
+                live = result.live.get(each.identity)
                 if why := refused.get(each.identity):
                     message = f"{each.identity} was not compared: the cluster refused to show it."
-                    review.add(each.operator, finding("checks-skipped", message, [why]))
+                    result.add(each.operator, finding("checks-skipped", message, [why]))
                 elif live and live["metadata"].get("deletionTimestamp"):
-                    review.add(each.operator, _deleting(each.identity, live))
+                    result.add(each.operator, _deleting(each.identity, live))
                 else:
                     compared[each.identity] = against_cluster(each, live)
-        review.differences = {identity: each for identity, each in compared.items() if each}
-        return review
+        result.differences = {identity: each for identity, each in compared.items() if each}
+        return result
 
-    def _describe(self, objects: Sequence[DesiredObject], review: ObjectReview) -> None:
+    def _describe(self, objects: Sequence[DesiredObject], result: CheckedObjects) -> None:
         created: dict[str, list[str]] = {}
         records = self._records()
         for each in objects:
-            difference, record = review.differences.get(each.identity), records.get(each.operator)
+            difference, record = result.differences.get(each.identity), records.get(each.operator)
             is_new = record is not None and each.identity not in record
             if difference is None:
                 if is_new:
                     message = f"{each.identity} is already as declared, and is taken over."
-                    review.add(each.operator, finding("object-changed", message))
-            elif self._goes_without_saying(difference, review):
+                    result.add(each.operator, finding("object-changed", message))
+            elif self._goes_without_saying(difference, result):
                 continue
             elif difference.missing and not (self.client and self._was_written(each, record)):
                 created.setdefault(each.operator, []).append(each.identity)
             else:
-                review.add(each.operator, difference.describe())
+                result.add(each.operator, difference.describe())
         for operator, names in created.items():
             details = names if len(names) > 4 else ()
-            review.add(operator, finding("object-changed", f"Creates {listed(names)}.", details))
+            result.add(operator, finding("object-changed", f"Creates {listed(names)}.", details))
 
     def _was_written(self, desired: DesiredObject, record: Sequence[str] | None) -> bool:
         if desired.role == "group":
@@ -124,14 +124,14 @@ class ObjectReviewer:
             return any(owner_of(each) == self.desired.owner for each in live.subscriptions)
         return desired.role == "server" or desired.identity in (record or ())
 
-    def _goes_without_saying(self, difference: Difference, review: ObjectReview) -> bool:
+    def _goes_without_saying(self, difference: Difference, result: CheckedObjects) -> bool:
         """An install implies its namespace and group, and other findings cover declared specs."""
         desired = difference.desired
         if difference.drifted or desired.listed:
             return False
         if desired.catalog:
             key = source_keys(self.desired)[desired.catalog]
-            metadata = review.live.get(desired.identity, {}).get("metadata", {})
+            metadata = result.live.get(desired.identity, {}).get("metadata", {})
             ours = desired.role == "catalog" and (
                 not self.client or OWNER in metadata.get("annotations", ())
             )
@@ -172,9 +172,9 @@ class ObjectReviewer:
         return next((name for name, names in self._records().items() if identity in names), "")
 
     def _check(
-        self, declared: Sequence[Manifest], review: ObjectReview, desired: DesiredObject
+        self, declared: Sequence[Manifest], result: CheckedObjects, desired: DesiredObject
     ) -> list[Finding]:
-        changes = desired.identity in review.differences
+        changes = desired.identity in result.differences
         return list(guarded("Objects", partial(self._rejections, desired, declared, changes)))
 
     def _rejections(

@@ -29,7 +29,7 @@ from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
-from olm_components.workflow.planning.object_checks import ObjectReview, ObjectReviewer
+from olm_components.workflow.planning.object_checks import CheckedObjects, ObjectChecker
 from olm_components.workflow.planning.read_paths import bundle_contents, check_paths
 
 _REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
@@ -67,7 +67,7 @@ class Planned:
     work: Work
     desired: Desired
     objects: Sequence[DesiredObject]
-    review: ObjectReview
+    review: CheckedObjects
     # Of CSVs that were edited by hand.
     repairs: Sequence[Repair]
     # Every operator that goes, whether before the rollouts or after them.
@@ -144,10 +144,10 @@ def evaluate(
         (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
     )
     found = check_paths(paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
-    compared = ObjectReview()
+    compared = CheckedObjects()
     if objects is not None:
-        reviewer = ObjectReviewer(desired, state, baseline.objects, paths, client, unread)
-        compared = reviewer.review(objects)
+        checker = ObjectChecker(desired, state, baseline.objects, paths, client, unread)
+        compared = checker.check(objects)
     general += compared.findings.get("", ())
 
     more: dict[OperatorKey, list[Finding]] = {}

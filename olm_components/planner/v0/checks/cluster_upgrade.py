@@ -9,7 +9,7 @@ from olm_components.model.plan import Finding
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count
 from olm_components.planner.checks.check import Check, Site
-from olm_components.planner.v0.checks.platforms import obstacles, openshift_obstacle
+from olm_components.planner.v0.checks.platforms import openshift_limit, reasons_against
 from olm_components.planner.v0.resolution import Installed, UnresolvableError
 from olm_components.planner.v0.resolution.channels import channel_order, upgrades
 
@@ -34,9 +34,9 @@ def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
         goal = target
         if current and current.openshift and goal.openshift and goal.openshift <= current.openshift:
             goal = goal._replace(openshift=None)  # OLM does not hold back a patch release.
-        if reasons := obstacles(resting.properties, contents, goal):
+        if reasons := reasons_against(resting.properties, contents, goal):
             way = advice(
-                lambda bundle: not obstacles(bundle.properties, path.summary_of(bundle), goal)
+                lambda bundle: not reasons_against(bundle.properties, path.summary_of(bundle), goal)
             )
             message = f"{resting.version} stands in the way of {goal.name}. {way}"
             yield CODES.finding("blocks-cluster-upgrade", message, reasons)
@@ -49,8 +49,8 @@ def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
             )
     if current and current.openshift and not (target and target.openshift):
         following = (current.openshift[0], current.openshift[1] + 1)
-        if reason := openshift_obstacle(resting.properties, following):
-            way = advice(lambda bundle: not openshift_obstacle(bundle.properties, following))
+        if reason := openshift_limit(resting.properties, following):
+            way = advice(lambda bundle: not openshift_limit(bundle.properties, following))
             message = f"{resting.version} keeps the cluster on {current.name}: {reason}. {way}"
             yield CODES.finding("max-openshift-version", message)
 
@@ -66,7 +66,7 @@ def _delisted(path: UpgradePath) -> Bundle | None:
 def _nearest(
     package: Package, channels: Sequence[str], resting: Bundle, clear: Callable[[Bundle], bool]
 ) -> str:
-    """The operator's own channel, which is the first, wins over a shorter way in another."""
+    """Name the nearest version that would do. The first channel, its own, wins over the rest."""
     found = []
     for channel in dict.fromkeys(channels):
         with suppress(UnresolvableError):

@@ -120,7 +120,7 @@ def _unserved(csv: Manifest, crds: Mapping[str, Crd]) -> Iterator[Finding]:
 def _update(
     installed: _Installed, new: Crd, removes: bool
 ) -> Generator[Finding, None, set[Effect]]:
-    """Returns the effects from which every live resource is known to be safe."""
+    """Return the effects from which every live resource is known to be safe."""
     old = installed.crd
     if gone := sorted(installed.stored_versions - set(new.schemas)):
         yield CODES.finding(
@@ -182,7 +182,7 @@ def _rejected(installed: _Installed, new: Crd, versions: Collection[str]) -> Ite
 
 
 def _lost(installed: _Installed, new: Crd) -> dict[str, list[str]]:
-    """Objects are pruned as they are read from storage, and again as they are written to it."""
+    """Return the fields that are pruned, as objects are read from storage or written to it."""
     old = installed.crd
     versions = {old.storage} if new.has_webhook else {old.storage, new.storage}
     lost: dict[str, list[str]] = {}
@@ -196,7 +196,7 @@ def _lost(installed: _Installed, new: Crd) -> dict[str, list[str]]:
 
 
 def _carried(installed: _Installed, new: Crd) -> dict[str, Sequence[Manifest]]:
-    """The resources as the API server would list them once it has the new CRD."""
+    """Return the resources as the API server would list them once it has the new CRD."""
     storage, resources = installed.crd.storage, installed.resources
     if resources and not any(resources.values()):
         return dict.fromkeys(new.served, ())

@@ -60,7 +60,7 @@ _REWRITTEN = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 
 def _min_kube_version(csv: Manifest) -> Version | None:
-    """Raises ValueError where OLM's parser does: it wants three numbers."""
+    """Read minKubeVersion. Raises ValueError where OLM's parser does: it wants three numbers."""
     text = str(at(csv, "spec", "minKubeVersion") or "")
     if text and not re.match(r"v?\d+\.\d+\.\d+", text):
         raise ValueError(text)
@@ -102,7 +102,7 @@ def _native_api_findings(csv: Manifest, site: Site) -> Iterator[Finding]:
 
 
 def version_findings(contents: BundleContents, cluster: Platform | None) -> Iterator[Finding]:
-    """Whether OLM can install a bundle on `cluster`, which is None if its version is unknown."""
+    """Yield why OLM cannot install a bundle on `cluster`, which is None if it is unknown."""
     stated = at(contents.csv, "spec", "minKubeVersion")
     try:
         least = _min_kube_version(contents.csv)
@@ -130,8 +130,8 @@ def version_findings(contents: BundleContents, cluster: Platform | None) -> Iter
         )
 
 
-def openshift_obstacle(properties: Iterable[Property], target: Minor) -> str | None:
-    """Why OLM would refuse the cluster's upgrade to that release."""
+def openshift_limit(properties: Iterable[Property], target: Minor) -> str | None:
+    """Say why OLM would refuse the cluster's upgrade to that release."""
     values = [str(p.value).strip('"') for p in properties if p.type == MAX_OPENSHIFT_VERSION]
     if not values:
         return None
@@ -142,11 +142,11 @@ def openshift_obstacle(properties: Iterable[Property], target: Minor) -> str | N
     return f"olm.maxOpenShiftVersion is {values[0]}" if most < target else None
 
 
-def obstacles(
+def reasons_against(
     properties: Iterable[Property], contents: BundleContents | None, target: Platform
 ) -> list[str]:
-    """Why an operator cannot stay at a bundle once the cluster is at `target`."""
-    found = [target.openshift and openshift_obstacle(properties, target.openshift)]
+    """Say why an operator cannot stay at a bundle once the cluster is at `target`."""
+    found = [target.openshift and openshift_limit(properties, target.openshift)]
     if contents:
         try:
             least = _min_kube_version(contents.csv)

@@ -22,7 +22,7 @@ class CatalogChange(Struct, frozen=True):
 
 
 def diff(old: Catalog, new: Catalog, only: Collection[str] = ()) -> list[CatalogChange]:
-    """By package. The parts of something that was added or removed are not listed again."""
+    """Return the changes by package, without the parts of what was added or removed whole."""
     was, now = ({p.package: p.message for p in c.problems} for c in (old, new))
     changes: list[CatalogChange] = []
     for name in sorted(only or {*old.packages, *new.packages, *was, *now}):

@@ -66,7 +66,7 @@ def summarize(package: Package) -> PackageSummary:
 
 
 def graph(resolver: Resolver, package: Package, request: Request) -> Graph:
-    """By default the default channel, and the path from the entry farthest from its head."""
+    """Return a channel and OLM's path through it, by default from its oldest entry."""
     channel = request.channel or package.default_channel
     entries = _head_first(package, channel)
     start = request.starting_csv or entries[-1].name
@@ -97,7 +97,7 @@ def graph(resolver: Resolver, package: Package, request: Request) -> Graph:
 
 
 def _head_first(package: Package, channel: str) -> list[ChannelEntry]:
-    """OLM's chain, with each entry that it drops placed after the one that skips it."""
+    """Return OLM's chain, with each entry that it drops after the one that skips it."""
     kept = chain(package, channel)
     every = package.channels[channel].entries
     dropped = {entry.name: entry for entry in every}

@@ -19,7 +19,7 @@ from olm_components.planner.v0.resolution import (
 )
 
 
-class Path(Struct, frozen=True):
+class FollowedPath(Struct, frozen=True):
     steps: tuple[Resolution, ...]
     # Why resolution failed after those steps; empty if it came to rest.
     error: str
@@ -32,7 +32,7 @@ class Path(Struct, frozen=True):
         return [sorted(choice.bundle.name for choice in step.choices) for step in self.steps]
 
     def notes(self, resolver: Resolver) -> list[str]:
-        """Where OLM's answer varies, and where it silently stops short of a channel's head."""
+        """Say where OLM's answer varies, and where it silently stops short of a channel's head."""
         notes = [
             f"Plan {number}: {sentence}"
             for number, step in enumerate(self.steps, 1)
@@ -54,7 +54,9 @@ class Path(Struct, frozen=True):
         return f"{stuck} First follow {', then '.join(legs)}." if legs else stuck
 
 
-def follow(resolver: Resolver, requests: Sequence[Request], switches: Mapping[str, str]) -> Path:
+def follow(
+    resolver: Resolver, requests: Sequence[Request], switches: Mapping[str, str]
+) -> FollowedPath:
     """`switches` gives the channel that a package is moved to after the first plan."""
     steps: list[Resolution] = []
     installed: tuple[Installed, ...] = ()
@@ -66,5 +68,5 @@ def follow(resolver: Resolver, requests: Sequence[Request], switches: Mapping[st
             steps.append(step)
             requests, installed = advance(requests, installed, step)
     except UnresolvableError as error:
-        return Path(tuple(steps), str(error), tuple(requests), installed)
-    return Path(tuple(steps), "", tuple(requests), installed)
+        return FollowedPath(tuple(steps), str(error), tuple(requests), installed)
+    return FollowedPath(tuple(steps), "", tuple(requests), installed)

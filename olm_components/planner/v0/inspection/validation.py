@@ -24,7 +24,7 @@ class CatalogFinding(Struct, frozen=True):
 
 
 def validate(catalog: Catalog, only: Collection[str] = ()) -> list[CatalogFinding]:
-    """Errors first, then by package."""
+    """Return a catalog's findings: errors first, then by package."""
     flaws = [
         CatalogFinding(severity, code, problem.package, problem.message, problem.where)
         for severity, code, problems in (

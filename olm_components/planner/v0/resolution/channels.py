@@ -10,7 +10,7 @@ from olm_components.planner.v0.resolution.values import Edge, Installed, Unresol
 
 
 def chain(package: Package, channel: str) -> tuple[ChannelEntry, ...]:
-    """OLM's order of preference: from the head along `replaces`, less anything skipped."""
+    """Return OLM's order of preference: from the head along `replaces`, less anything skipped."""
     if channel not in package.channels:
         raise unknown_channel(package, channel)
     entries = {entry.name: entry for entry in package.channels[channel].entries}
@@ -63,7 +63,10 @@ def _skip_range(text: str) -> Range | None:
 def successors(
     entries: Sequence[ChannelEntry], name: str, version: str
 ) -> Iterator[tuple[ChannelEntry, Edge]]:
-    """The entries that can take over from a CSV. Versions are never compared with each other."""
+    """Yield the entries that can take over from a CSV.
+
+    Versions are never compared with each other.
+    """
     parsed = version_of(version)
     for entry in entries:
         if entry.replaces == name:
@@ -77,7 +80,7 @@ def successors(
 
 
 def upgrades(package: Package, channel: str, name: str, version: str) -> dict[str, Edge]:
-    """Each CSV that OLM takes in turn after this one, if no requirement stands in the way."""
+    """Return the CSVs that OLM takes after this one, if no requirement stands in the way."""
     entries = chain(package, channel)
     path: dict[str, Edge] = {}
     while step := next(successors(entries, name, version), None):
@@ -90,7 +93,7 @@ def upgrades(package: Package, channel: str, name: str, version: str) -> dict[st
 
 
 def bridges(package: Package, installed: Installed, channel: str) -> tuple[tuple[str, str], ...]:
-    """The route with the fewest switches by which an installed CSV can get into `channel`.
+    """Return the route with the fewest switches by which an installed CSV can get into `channel`.
 
     Each step is a channel to follow and the CSV to reach in it. The route is empty if there is
     none, or if none is needed. Requirements on other bundles are not considered.

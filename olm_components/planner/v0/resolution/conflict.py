@@ -54,7 +54,7 @@ def conflict_in(problem: Variables, narrowed: Mapping[int, Need]) -> Conflict | 
 
 
 def _fewest[T](items: Sequence[T], enough: Callable[[Sequence[T]], bool]) -> list[T]:
-    """A subset that is enough and has nothing to spare. It favours the earlier items."""
+    """Return a subset that is enough and has nothing to spare, favouring the earlier items."""
     kept = list(items)
     size = len(kept)
     while size:

@@ -25,7 +25,7 @@ def failure(problem: Variables) -> str:
 
 
 def passed_over(problem: Variables, i: int, answer: int) -> str | None:
-    """Why Subscription i does not have its first option in the answer."""
+    """Say why Subscription i does not have its first option in the answer."""
     options = problem.needs[i][0].options
     best = problem.candidates[options[0]].offer.name
     alone = {i: Need.of(v for v in options if problem.candidates[v].offer.name == best)}
@@ -41,7 +41,7 @@ def passed_over(problem: Variables, i: int, answer: int) -> str | None:
 
 
 def differences(plans: Sequence[tuple[Choice, ...]]) -> tuple[str, ...]:
-    """A sentence for each package on which the possible plans disagree."""
+    """Describe each package on which the possible plans disagree."""
 
     def outcome(plan: tuple[Choice, ...], package: str) -> str:
         for choice in plan:
@@ -96,7 +96,7 @@ def _causes(problem: Variables, conflict: Conflict, unsaid: int | None = None) -
 
 
 def _clashes(problem: Variables, groups: Sequence[tuple[int, ...]]) -> Iterator[str]:
-    """For two groups of options that exclude each other, what they compete for."""
+    """Name what two groups of options that exclude each other compete for."""
     for ours, theirs in combinations(groups, 2):
         others = mask_of(theirs) & ~mask_of(ours)
         if variable := next((v for v in ours if problem.rivals(v) & others), None):
@@ -142,7 +142,7 @@ def _fixes(problem: Variables, conflict: Conflict) -> Iterator[str]:
 
 
 def _other_starts(problem: Variables, i: int) -> list[str]:
-    """The nearest newer and older versions from which the namespace would resolve."""
+    """Return the nearest newer and older versions from which the namespace would resolve."""
     request = problem.requests[i]
     package = problem.package(request)
     homes: dict[str, str] = {}

@@ -23,7 +23,7 @@ class CatalogLookup:
         self._providers: dict[Condition, list[tuple[str, Offer]]] = {}
 
     def package(self, name: str, catalog_label: str) -> Package:
-        """Raises UnresolvableError, with the reason, if it is absent."""
+        """Return the package. Raises UnresolvableError, with the reason, if it is absent."""
         if name in self.catalog.packages:
             return self.catalog.packages[name]
         from difflib import get_close_matches
@@ -49,7 +49,7 @@ class CatalogLookup:
         return self._offers[package, name]
 
     def matches(self, condition: Condition) -> dict[str, set[str]]:
-        """The names of the bundles that meet a condition, skipped ones too, by package."""
+        """Return the names of the bundles that meet a condition, skipped ones too, by package."""
         found = {}
         for name in self._suspects(condition):
             if package := self.catalog.packages.get(name):
@@ -57,7 +57,7 @@ class CatalogLookup:
         return found
 
     def providers(self, condition: Condition) -> list[tuple[str, Offer]]:
-        """Each channel and bundle that OLM may take to meet a condition, best first."""
+        """Return each channel and bundle that OLM may take to meet a condition, best first."""
         if condition not in self._providers:
             matches = self.matches(condition)
             channels = sorted(
@@ -76,7 +76,7 @@ class CatalogLookup:
         return self._providers[condition]
 
     def _suspects(self, condition: Condition) -> Collection[str]:
-        """Packages outside of which nothing meets the condition."""
+        """Return the packages outside of which nothing meets the condition."""
         match condition:
             case PackageRange(package):
                 return [package]

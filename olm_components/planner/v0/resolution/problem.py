@@ -68,7 +68,7 @@ class Variables:
         return Solver(self.anchors, self.needs, self.rivals, self.forbidden)
 
     def answers(self) -> Iterator[int]:
-        """The sets of variables that OLM may arrive at, with repeats."""
+        """Yield the sets of variables that OLM may arrive at, with repeats."""
         yield from self.solver().answers()
         if all(request.channel for request in self.requests):
             return
@@ -114,7 +114,7 @@ class Variables:
         return variable
 
     def _options(self, i: int) -> list[int]:
-        """What would satisfy a Subscription, best first. Staying put comes last."""
+        """Return what would satisfy a Subscription, best first. Staying put comes last."""
         request, edges = self.requests[i], self.edges[i]
         package = self.package(request)
         index = self.catalogs[request.source]

@@ -30,7 +30,10 @@ class Resolver:
         self._offers: dict[str, Offer] = {}
 
     def resolve(self, requests: Iterable[Request], installed: Iterable[Installed]) -> Resolution:
-        """The InstallPlan that OLM makes next. Raises UnresolvableError where OLM would fail."""
+        """Return the InstallPlan that OLM makes next.
+
+        Raises UnresolvableError where OLM would fail.
+        """
         problem = self._problem(requests, installed)
         plans = list(_outcomes(problem).values())
         if all(choice.generated for choice in plans[0]):
@@ -47,7 +50,7 @@ class Resolver:
 
 
 def _outcomes(problem: Variables) -> dict[int, tuple[Choice, ...]]:
-    """Each answer that OLM may end on, with its plan."""
+    """Return each answer that OLM may end on, with its plan."""
     answers = dict.fromkeys(problem.answers())
     if not answers:
         raise UnresolvableError(explain.failure(problem))
@@ -94,7 +97,7 @@ def _choices(problem: Variables, answer: int) -> tuple[Choice, ...]:
 def advance(
     requests: Iterable[Request], installed: Iterable[Installed], resolution: Resolution
 ) -> tuple[tuple[Request, ...], tuple[Installed, ...]]:
-    """The namespace once an InstallPlan is done, with the Subscriptions that it generated."""
+    """Return the namespace after an InstallPlan, with the Subscriptions that it generated."""
     choices = resolution.choices
     moved = {c.bundle.package: c.bundle.name for c in choices if not c.generated}
     after = [
@@ -113,7 +116,7 @@ def advance(
 def walk(
     resolver: Resolver, requests: Sequence[Request], installed: Sequence[Installed]
 ) -> Iterator[Resolution]:
-    """Each InstallPlan in turn, if every one were approved."""
+    """Yield each InstallPlan in turn, if every one were approved."""
     seen = set()
     while (resolution := resolver.resolve(requests, installed)).choices:
         state = frozenset(requests)
@@ -131,7 +134,10 @@ def walk(
 def held_back(
     resolver: Resolver, requests: Iterable[Request], installed: Iterable[Installed], package: str
 ) -> str | None:
-    """Why a Subscription does not take its preferred bundle next. None if it does, or has none."""
+    """Say why a Subscription does not take its preferred bundle next.
+
+    None if it does, or has none.
+    """
     problem = resolver._problem(requests, installed)
     answer = next(iter(_outcomes(problem)))
     for i, request in enumerate(problem.requests):

@@ -73,7 +73,10 @@ class Solver:
         return self._complete(self._start) is not None
 
     def answers(self) -> Iterator[int]:
-        """The sets that OLM may arrive at, with repeats. It visits anchors in a random order."""
+        """Yield the sets that OLM may arrive at, with repeats.
+
+        It visits anchors in a random order.
+        """
         if self._start is None:
             return
         first = self._search(self._anchors)
@@ -96,7 +99,7 @@ class Solver:
         return all(best(n) == n.mask & answer for v in members(answer) for n in self._needs[v])
 
     def _orders(self) -> Iterator[Sequence[int]]:
-        """Every order of a few anchors. Of many: each one first, and each pair both ways."""
+        """Yield every order of a few anchors. Of many: each one first, and each pair both ways."""
         anchors = list(self._anchors)
         if len(anchors) <= _EVERY_ORDER_UP_TO:
             yield from permutations(anchors)
@@ -145,7 +148,7 @@ class Solver:
                 states = [s if self._complete(s) is not None else None for s in states]
 
     def _learn(self, states: list[State | None], refuted: int) -> None:
-        """Bars a failed guess in the newest state, and as far back as it plainly fails."""
+        """Bar a failed guess in the newest state, and as far back as it plainly fails."""
         for level in reversed(range(len(states))):
             if state := states[level]:
                 if level < len(states) - 1 and self._settle(state, 1 << refuted):
@@ -181,7 +184,7 @@ class Solver:
         return None
 
     def _settle(self, state: State, new: int) -> State | None:
-        """Takes `new` and whatever plainly follows. None if that is a contradiction."""
+        """Take `new` and whatever plainly follows. None if that is a contradiction."""
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise OlmError(f"Gave up on these requirements after trying {MAX_STEPS:,} choices.")
