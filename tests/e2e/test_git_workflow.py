@@ -23,7 +23,8 @@ def github():
 def test_import_bump_merge_deploy_and_promote(site, github, tmp_path):
     project, name, folder = site.project, site.name, site.project.folder
     homes = {"dev": f"{name}-dev", "prod": f"{name}-prod"}
-    image = site.publish("1.0.0", "1.1.0")
+    # A pull request's plan has no cluster, so of an existing catalog it reads only bundle images.
+    image = site.publish("1.0.0", "1.1.0", inline=False)
     for home in homes.values():
         site.client.create(kinds.NAMESPACE, {"metadata": {"name": home}})
         group = {"metadata": {"name": "by-hand", "namespace": home}}

@@ -120,6 +120,8 @@ def test_a_saved_plan_is_refused_once_an_existing_catalog_changes_the_path(site)
     plan = ("plan", name)
     site.olm.wait_until(lambda: "catalog-moved" in site.project.olmctl(*plan, check=False).stdout)
     site.project.env["OLM_PLAN"] = "reviewed.plan"
+    assert "are no longer those that the lock gives" in site.refused()
+    site.project.olmctl("lock", name, "--update")
     assert "was upgrade 1.0.0 -> 1.1.0 -> 1.2.0, is now upgrade 1.0.0 -> 1.2.0" in site.refused()
     site.assert_at("1.0.0")
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from olm_components.cli.main import olmctl
 from olm_components.cluster import kinds
+from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.testing.builder import bundle
 from olm_components.testing.bundles import collect
 from olm_components.workflow.connections import Access
@@ -22,8 +23,6 @@ NAMESPACE = "apps"
 
 
 def all_codes():
-    from olm_components.model.codes import CODES
-
     return set(CODES)
 
 
