@@ -15,10 +15,10 @@ from olm_components.files.streams import (
     line_at,
     split,
 )
-from olm_components.model.errors import InputError
+from olm_components.model.errors import FieldPath, InputError
 
 if TYPE_CHECKING:
-    from olm_components.files.outline import Lines, Where
+    from olm_components.files.outline import Lines
 
 _ESCAPE = re.compile(rb'\\[\\"]')
 _SQUARE = bytes.maketrans(b"{}", b"[]")
@@ -30,11 +30,12 @@ class Document(NamedTuple):
     value: Any
     lines: Lines
 
-    def error(self, where: Where, cause: str) -> InputError:
+    def error(self, field: FieldPath, cause: str) -> InputError:
         """Names the line of that part, or of the nearest one above it that is written out."""
-        while where not in self.lines:
-            where = where[:-1]
-        return InputError(self.file, self.lines[where], cause)
+        written = field
+        while written not in self.lines:
+            written = written[:-1]
+        return InputError(self.file, self.lines[written], cause, field)
 
 
 def load_documents(data: bytes, name: str, *, as_typed: bool = False) -> list[Any]:

@@ -165,8 +165,9 @@ def _tls(host: str) -> ssl.SSLContext:
 def _unreachable(url: str, error: Exception) -> OlmError:
     # The outer error quotes the whole URL.
     cause = getattr(error, "reason", None) or error
-    text = f"cannot reach {shown(url)}: {cause.__cause__ or cause}"
-    if "CERTIFICATE_VERIFY_FAILED" in text:
+    reason = str(cause.__cause__ or cause)
+    text = f"cannot reach {shown(url)}: {reason}"
+    if "CERTIFICATE_VERIFY_FAILED" in reason:
         folder = f"~/.docker/certs.d/{_parse(url).netloc}"
         text += f". For a private authority, set SSL_CERT_FILE or put its ca.crt in {folder}"
     hung_up = isinstance(cause, urllib3.exceptions.ProtocolError)

@@ -8,10 +8,9 @@ import msgspec
 import yaml
 
 from olm_components.files.streams import Piece
-from olm_components.model.errors import InputError
+from olm_components.model.errors import FieldPath, InputError
 
-Where = tuple[str | int, ...]
-Lines = dict[Where, int]
+Lines = dict[FieldPath, int]
 
 # Deep enough for items[0].metadata.labels.KEY.
 _DEPTH = 5
@@ -40,7 +39,7 @@ def outlines(piece: Piece, first_line: int, name: str) -> Iterator[Lines]:
     """Yields the lines of each document in a piece that has been loaded, and so is well formed."""
     tokens = (_json_tokens if piece.is_json else _yaml_tokens)(piece.data, first_line)
 
-    def walk(start: _Token, where: Where, lines: Lines) -> None:
+    def walk(start: _Token, where: FieldPath, lines: Lines) -> None:
         if start.kind == "scalar":
             return
         keys: dict[str, int] = {}
@@ -52,7 +51,7 @@ def outlines(piece: Piece, first_line: int, name: str) -> Iterator[Lines]:
                 if (step := token.text) in keys:
                     cause = f"duplicate key {step!r}, first on line {keys[step]}"
                     hint = "" if where else "; two objects need a line with --- between them"
-                    raise InputError(name, token.line, cause + hint)
+                    raise InputError(name, token.line, cause + hint, (*where, step))
                 keys[step] = token.line
             if len(where) < _DEPTH:
                 lines[*where, step] = token.line

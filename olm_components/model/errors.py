@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+# The keys and indexes that lead to a value in a document.
+type FieldPath = tuple[str | int, ...]
+
 
 def spelled_out(text: str) -> str:
     """Writes line breaks and control characters as escapes, so that the text stays one line."""
@@ -23,18 +26,19 @@ class LineError(OlmError):
 
 
 class InputError(LineError):
-    """Something is wrong in a file that the user gave."""
+    """Something is wrong in a file that the user gave. `field` is empty if no one field is."""
 
-    def __init__(self, file: object, line: int | None, cause: str) -> None:
-        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
-        self.file, self.line, self.cause = str(file), line, cause
+    def __init__(self, file: object, line: int | None, cause: str, field: FieldPath = ()) -> None:
+        self.file, self.line, self.cause, self.field = str(file), line, cause, field
+        self.place = f"{file}:{line}" if line else self.file
+        super().__init__(f"{self.place}: {cause}")
 
 
 class SeveralError(InputError):
-    """Holds independent errors, one to a line. Its file, line and cause are those of the first."""
+    """Holds independent errors, one to a line. Its attributes are those of the first."""
 
     def __init__(self, errors: Sequence[InputError]) -> None:
-        super().__init__(errors[0].file, errors[0].line, errors[0].cause)
+        super().__init__(errors[0].file, errors[0].line, errors[0].cause, errors[0].field)
         self.errors = tuple(errors)
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ import yaml
 from msgspec import inspect
 
 from olm_components.files.yaml_values import plain_scalar
-from olm_components.model.errors import did_you_mean
+from olm_components.model.errors import FieldPath, InputError, did_you_mean
 from olm_components.model.v0.api import SubscriptionConfig
 from olm_components.stack.tree import Node
 
@@ -34,7 +34,8 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 def convert[T](node: Node, kind: type[T], path: str = "") -> T:
     """`path` is what errors call the node."""
-    return msgspec.convert(_read(node, _type_info(kind), path, _yaml_scalar), kind)
+    start = tuple(path.split(".")) if path else ()
+    return msgspec.convert(_read(node, _type_info(kind), start, _yaml_scalar), kind)
 
 
 def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
@@ -51,15 +52,15 @@ def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
     return convert(node(value), kind)
 
 
-def _read(node: Node, kind: inspect.Type, path: str, typed: Typing) -> Any:
-    value, what = node.value, path or "the file"
+def _read(node: Node, kind: inspect.Type, path: FieldPath, typed: Typing) -> Any:
+    value = node.value
     match kind:
         case inspect.Metadata():
             read = _read(node, kind.type, path, typed)
             pattern = (kind.extra or {}).get("pattern")
             if pattern and not re.fullmatch(pattern, read):
                 meaning = (kind.extra or {})["meaning"]
-                raise node.error(f"{what}: {read!r} is not {meaning}")
+                raise node.error(f"{_spelled(path)}: {read!r} is not {meaning}", path)
             return read
         case inspect.UnionType():
             return _read(node, _member(node, kind), path, typed)
@@ -72,24 +73,22 @@ def _read(node: Node, kind: inspect.Type, path: str, typed: Typing) -> Any:
         case inspect.DictType() if isinstance(value, dict):
             return {
                 _read(Node(each.file, each.line, key), kind.key_type, path, typed): _read(
-                    each, kind.value_type, f"{path}.{key}", typed
+                    each, kind.value_type, (*path, key), typed
                 )
                 for key, each in value.items()
                 if not each.null
             }
         case inspect.VarTupleType() if isinstance(value, list):
-            return [
-                _read(each, kind.item_type, f"{path}[{i}]", typed) for i, each in enumerate(value)
-            ]
+            return [_read(each, kind.item_type, (*path, i), typed) for i, each in enumerate(value)]
         case inspect.StrType() if isinstance(value, str) and not node.null:
             return value
         case inspect.IntType() if type(number := _untyped(node, typed)) is int:
             if kind.gt is not None and number <= kind.gt:
-                raise node.error(f"{what} must be more than {kind.gt}")
+                raise _invalid(node, path, f"must be more than {kind.gt}")
             if number > (most := _MAX_INT if kind.le is None else kind.le):
-                raise node.error(f"{what} must be at most {most:,}")
+                raise _invalid(node, path, f"must be at most {most:,}")
             if number < -_MAX_INT:
-                raise node.error(f"{what} must be at least {-_MAX_INT:,}")
+                raise _invalid(node, path, f"must be at least {-_MAX_INT:,}")
             return number
         case inspect.BoolType() if type(flag := _untyped(node, typed)) is bool:
             return flag
@@ -98,11 +97,21 @@ def _read(node: Node, kind: inspect.Type, path: str, typed: Typing) -> Any:
                 map(str, kind.cls if isinstance(kind, inspect.EnumType) else kind.values)
             )
             if value not in allowed:
-                raise node.error(f"{what}: unknown value {value!r}; {did_you_mean(value, allowed)}")
+                hint = did_you_mean(value, allowed)
+                raise node.error(f"{_spelled(path)}: unknown value {value!r}; {hint}", path)
             return value
         case inspect.IntType() if node.plain and re.fullmatch(r"[-+]?[0-9]{20,}", str(value)):
-            raise node.error(f"{what} has too many digits")
-    raise node.error(f"{what} must be {_EXPECTED.get(type(kind), 'text')}")
+            raise _invalid(node, path, "has too many digits")
+    raise _invalid(node, path, f"must be {_EXPECTED.get(type(kind), 'text')}")
+
+
+def _spelled(path: FieldPath) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return "".join(steps).removeprefix(".") or "the file"
+
+
+def _invalid(node: Node, path: FieldPath, complaint: str) -> InputError:
+    return node.error(f"{_spelled(path)} {complaint}", path)
 
 
 _EXPECTED: dict[type, str] = {
@@ -123,19 +132,19 @@ def _member(node: Node, union: inspect.UnionType) -> inspect.Type:
 
 
 def _fields(
-    node: Node, given: dict[str, Node], kind: inspect.StructType, path: str, typed: Typing
+    node: Node, given: dict[str, Node], kind: inspect.StructType, path: FieldPath, typed: Typing
 ) -> Any:
     fields = {each.encode_name: each for each in kind.fields}
-    prefix = f"{path}." if path else ""
     for key, each in given.items():
         if key not in fields:
-            raise each.error(f"unknown field {prefix}{key}; {did_you_mean(key, fields)}")
+            cause = f"unknown field {_spelled((*path, key))}; {did_you_mean(key, fields)}"
+            raise each.error(cause, (*path, key))
     present = {key: each for key, each in given.items() if not each.null}
     for key, field in fields.items():
         if field.required and key not in present:
-            raise node.error(f"{prefix}{key} is required")
+            raise _invalid(node, (*path, key), "is required")
     return {
-        key: _read(each, fields[key].type, prefix + key, typed) for key, each in present.items()
+        key: _read(each, fields[key].type, (*path, key), typed) for key, each in present.items()
     }
 
 

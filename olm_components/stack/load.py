@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
-from olm_components.model.errors import InputError, OlmError, did_you_mean
+from olm_components.model.errors import FieldPath, InputError, OlmError, did_you_mean
 from olm_components.stack.convert import convert
 from olm_components.stack.schema import Declaration
 from olm_components.stack.tree import Node, merge, read_tree
@@ -50,8 +50,8 @@ class StackFile:
     def locate(self, path: str) -> Path:
         return Path(os.path.normpath(self.file.parent / path))
 
-    def error(self, path: tuple[str | int, ...], cause: str) -> InputError:
-        return self.tree.at(*path).error(f"{'.'.join(map(str, path))}: {cause}")
+    def error(self, path: FieldPath, cause: str) -> InputError:
+        return self.tree.at(*path).error(f"{'.'.join(map(str, path))}: {cause}", path)
 
 
 def is_url(location: str) -> bool:

@@ -9,7 +9,7 @@ import yaml
 from olm_components.files.conflicts import conflict_line
 from olm_components.files.reading import read_limited, within_limit
 from olm_components.files.yaml_values import MAX_EXPANSION, VALUE_SIZE
-from olm_components.model.errors import InputError
+from olm_components.model.errors import FieldPath, InputError
 
 MAX_DEPTH = 50
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -30,8 +30,8 @@ class Node:
     def null(self) -> bool:
         return self.plain and self.value in _NULLS
 
-    def error(self, cause: str) -> InputError:
-        return InputError(self.file, self.line, cause)
+    def error(self, cause: str, field: FieldPath = ()) -> InputError:
+        return InputError(self.file, self.line, cause, field)
 
     def get(self, *path: str) -> Node | None:
         """The node at `path`, unless it is absent or null."""

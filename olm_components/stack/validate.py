@@ -5,15 +5,14 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from olm_components.model.codes import CODES
-from olm_components.model.errors import InputError, did_you_mean
+from olm_components.model.errors import FieldPath, InputError, did_you_mean
 from olm_components.model.kubernetes import plain
 from olm_components.model.secrets import SECRET
 from olm_components.model.versions import Range
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.schema import CatalogEntry, Declaration, OlmEntry, OperatorEntry
 
-Where = tuple[str | int, ...]
-Complain = Callable[[Where, str], InputError]
+Complain = Callable[[FieldPath, str], InputError]
 
 
 def validate(declaration: Declaration, error: Complain) -> None:
@@ -41,7 +40,7 @@ def _olm(olm: OlmEntry, error: Complain) -> None:
         _exact(("olm", "version"), olm.version, error)
 
 
-def _catalog(where: Where, catalog: CatalogEntry, error: Complain) -> None:
+def _catalog(where: FieldPath, catalog: CatalogEntry, error: Complain) -> None:
     sources = (catalog.image, catalog.path, catalog.address, catalog.config_map, catalog.existing)
     if sum(map(bool, sources)) != 1:
         names = "image, path, address, configMap and existing"
@@ -55,7 +54,7 @@ def _catalog(where: Where, catalog: CatalogEntry, error: Complain) -> None:
         raise error((*where, "updateStrategy"), "OLM polls only an image that it serves whole")
 
 
-def _operator(where: Where, entry: OperatorEntry, stack: Declaration, error: Complain) -> None:
+def _operator(where: FieldPath, entry: OperatorEntry, stack: Declaration, error: Complain) -> None:
     if entry.catalog not in stack.catalogs:
         hint = did_you_mean(entry.catalog, stack.catalogs)
         raise error((*where, "catalog"), f"no catalog {entry.catalog!r} is declared; {hint}")
@@ -66,7 +65,7 @@ def _operator(where: Where, entry: OperatorEntry, stack: Declaration, error: Com
     validate_operator(where, entry, error)
 
 
-def validate_operator(where: Where, entry: OperatorEntry, error: Complain) -> None:
+def validate_operator(where: FieldPath, entry: OperatorEntry, error: Complain) -> None:
     if entry.version and not exact_version(entry.version):
         try:
             Range.parse(entry.version)
@@ -88,11 +87,11 @@ def validate_operator(where: Where, entry: OperatorEntry, error: Complain) -> No
         _exact((*where, "accept", index, "version"), accepted.version, error)
 
 
-def _exact(where: Where, text: str, error: Complain) -> None:
+def _exact(where: FieldPath, text: str, error: Complain) -> None:
     if not exact_version(text):
         raise error(where, f"{text!r} is not an exact version such as 1.2.3")
 
 
-def _code(where: Where, code: str, error: Complain) -> None:
+def _code(where: FieldPath, code: str, error: Complain) -> None:
     if code not in CODES:
         raise error(where, f"no finding has the code {code!r}; {did_you_mean(code, CODES)}")

@@ -182,3 +182,19 @@ def test_the_schema_takes_partial_files_nulls_and_unquoted_scalars(text):
 )
 def test_the_schema_marks_mistakes(text):
     assert not jsonschema_rs.is_valid(json.loads(json.dumps(stack_schema())), yaml.safe_load(text))
+
+
+@pytest.mark.parametrize(
+    ("added", "field"),
+    [
+        ("    chanel: a\n", ("operators", "app", "chanel")),
+        ("    before: [a, {}]\n", ("operators", "app", "before", 1)),
+        ("    dependsOn: [absent]\n", ("operators", "app", "dependsOn", 0)),
+        ("  other: {}\n", ("operators", "other", "catalog")),
+        ("timeout: 0\n", ("timeout",)),
+    ],
+)
+def test_an_error_carries_the_path_of_its_field(project, added, field):
+    with pytest.raises(InputError) as raised:
+        load(project, STACK + added)
+    assert raised.value.field == field

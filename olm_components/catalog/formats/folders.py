@@ -127,9 +127,7 @@ class _FolderLoader:
 
     def _problem(self, package: str, error: Exception, path: str) -> Problem:
         if isinstance(error, InputError):
-            return Problem(
-                package, error.file + (f":{error.line}" if error.line else ""), error.cause
-            )
+            return Problem(package, error.place, error.cause)
         return Problem(package, (self._label + path).rstrip("/"), str(error))
 
     def _report(self, package: str, error: Exception, path: str = "") -> None:

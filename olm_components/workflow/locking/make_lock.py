@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
-from olm_components.model.errors import Errors, InputError, OlmError
+from olm_components.model.errors import Errors, FieldPath, InputError, OlmError
 from olm_components.model.v0.phases import Approval, InstallModeType
 from olm_components.planner.v0.pins import (
     PinError,
@@ -48,7 +48,7 @@ class UnmetError(InputError):
     """The catalogs, as they were opened, do not offer what an entry asks for."""
 
     def __init__(self, catalog: str, error: InputError) -> None:
-        super().__init__(error.file, error.line, error.cause)
+        super().__init__(error.file, error.line, error.cause, error.field)
         self.catalog = catalog
 
 
@@ -147,9 +147,7 @@ def _pins_and_downloads(
     return operators, downloads
 
 
-def _checksum(
-    stack: StackFile, where: tuple[str | int, ...], url: str, access: Access, previous: Lock
-) -> str:
+def _checksum(stack: StackFile, where: FieldPath, url: str, access: Access, previous: Lock) -> str:
     if CHECKSUM.fullmatch(known := previous.downloads.get(url, "")):
         return known
     try:

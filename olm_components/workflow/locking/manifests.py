@@ -7,9 +7,9 @@ from typing import Any
 
 from olm_components.catalog.reader import Reader
 from olm_components.files.documents import Document, load_strictly
-from olm_components.files.outline import Where
 from olm_components.files.reading import read_limited
 from olm_components.files.streams import MAX_DOCUMENT_BYTES
+from olm_components.model.errors import FieldPath
 from olm_components.planner.v0.objects import SECRET_FIELDS
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.schema import OlmEntry
@@ -25,7 +25,7 @@ def release_files(olm: OlmEntry) -> tuple[str, str]:
     return f"{base}/crds.yaml", f"{base}/olm.yaml"
 
 
-def locations(stack: StackFile) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def locations(stack: StackFile) -> Iterator[tuple[FieldPath, str]]:
     """Every manifest file or URL that the stack names, and where it does."""
     declaration = stack.declaration
     if isinstance(declaration.olm, OlmEntry):
@@ -60,7 +60,7 @@ def _manifests(data: bytes, name: str) -> list[Manifest]:
     return found
 
 
-def _objects(document: Document) -> list[tuple[Where, Any]]:
+def _objects(document: Document) -> list[tuple[FieldPath, Any]]:
     """Returns the document itself or, if it is a List, its items."""
     match document.value:
         case {"kind": str(kind), "items": items} if kind.endswith("List"):
@@ -70,7 +70,7 @@ def _objects(document: Document) -> list[tuple[Where, Any]]:
     return [((), document.value)]
 
 
-def _faults(manifest: Any) -> Iterator[tuple[Where, str]]:
+def _faults(manifest: Any) -> Iterator[tuple[FieldPath, str]]:
     """Yields what is ill-shaped in the parts of an object that planning and Pulumi read."""
     match manifest:
         case {"apiVersion": str(), "kind": str(kind), "metadata": {"name": str()} as metadata}:
@@ -90,7 +90,7 @@ def _faults(manifest: Any) -> Iterator[tuple[Where, str]]:
 
 def _text_faults(
     where: tuple[str, ...], mapping: Any, allowed: type | UnionType
-) -> Iterator[tuple[Where, str]]:
+) -> Iterator[tuple[FieldPath, str]]:
     if isinstance(mapping, dict):
         for key, value in mapping.items():
             if not isinstance(value, allowed):

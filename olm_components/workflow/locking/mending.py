@@ -96,7 +96,7 @@ def _both_sides(stack: StackFile, conflict: ConflictedLockError) -> list[Lock]:
     except InputError as error:
         again = f"git checkout --merge {stack.lock_file}"
         cause = f"the merge conflict cannot be mended: {error.cause}. `{again}` restores it"
-        raise InputError(error.file, error.line, cause) from None
+        raise InputError(error.file, error.line, cause, error.field) from None
     for pin in (each for side in found for each in side.operators.values()):
         try:
             _version(pin)
