@@ -84,7 +84,7 @@ def load_piece(piece: Piece, as_typed: bool = False) -> list[Any]:
 
 def _json(piece: Piece) -> Any:
     if _is_too_deep(piece.data):
-        raise StreamError(piece.offset, f"nested more than {MAX_DEPTH} levels deep")
+        raise StreamError(piece.offset, f"nested deeper than the limit of {MAX_DEPTH}")
     try:
         return msgspec.json.decode(piece.data)
     except ValueError:

@@ -1,30 +1,25 @@
 """YAML as plain JSON values, typed as Kubernetes types them.
 
-Values are built from the parser's events, so that limits apply before anything is nested or
-expanded. Messages never quote the text, which may be a Secret.
+Messages never quote the text, which may be a Secret.
 """
 
 import base64
 import math
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from olm_components.files.streams import MAX_DEPTH
+from olm_components.files.yaml_events import MAX_EXPANSION, NULLS, VALUE_SIZE, YamlBuilder
 from olm_components.model.errors import InputError
-
-# What aliases may add to one file, counting characters and VALUE_SIZE for each value.
-MAX_EXPANSION = 10_000_000
-VALUE_SIZE = 10
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
-    for words, value in (("y yes true on", True), ("n no false off", False), ("null ~", None))
+    for words, value in (("y yes true on", True), ("n no false off", False))
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None}
+} | dict.fromkeys(NULLS)
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9][0-9]{0,18})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _TAG = "tag:yaml.org,2002:"
@@ -43,36 +38,28 @@ def plain_scalar(text: str) -> Any:
 
 
 def load_yaml(data: bytes, name: str, as_typed: bool = False) -> list[Any]:
-    builder = _Builder(yaml.parse(data, yaml.CSafeLoader), name, as_typed)
-    try:
-        return list(builder.documents())
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(name, line, f"invalid YAML: {error.problem}") from None
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        raise InputError(name, line, f"not UTF-8 text: {error.reason}") from None
+    return _ValueBuilder(data, name, as_typed).documents()
 
 
-class _Builder:
-    def __init__(self, events: Iterator[Any], name: str, as_typed: bool) -> None:
-        self._events, self._name, self._as_typed = events, name, as_typed
+class _ValueBuilder(YamlBuilder[Any]):
+    """Follows Kubernetes: the last of two equal keys wins, and anchors end with their document."""
+
+    def __init__(self, data: bytes, name: str, as_typed: bool) -> None:
+        super().__init__(data, name, MAX_DEPTH, MAX_EXPANSION)
+        self._as_typed = as_typed
         # Each anchor's value, size and height.
         self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._size = self._expansion = self._deepest = 0
+        self._size = self._deepest = 0
 
-    def documents(self) -> Iterator[Any]:
-        for event in self._events:
-            if type(event) is yaml.DocumentStartEvent:
-                self._anchors.clear()
-                yield self._value(next(self._events), 0)
+    def _document(self, root: Any) -> Any:
+        self._anchors.clear()
+        return self._value(root, 0)
 
-    def _fail(self, event: Any, cause: str) -> InputError:
-        return InputError(self._name, event.start_mark.line + 1, cause)
+    def _syntax_error(self, error: yaml.MarkedYAMLError, line: int | None) -> InputError:
+        return InputError(self._name, line, f"invalid YAML: {error.problem}")
 
     def _reach(self, event: Any, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise self._fail(event, f"nested more than {MAX_DEPTH} levels deep")
+        self._check_depth(event, depth)
         self._deepest = max(self._deepest, depth)
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -89,12 +76,10 @@ class _Builder:
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise self._fail(event, "an alias names no earlier anchor, or one that contains it")
+            raise self._error(event, "an alias names no earlier anchor, or one that contains it")
         value, size, height = self._anchors[event.anchor]
         self._size += size
-        self._expansion += size
-        if self._expansion > MAX_EXPANSION:
-            raise self._fail(event, f"aliases expand to more than {MAX_EXPANSION // 10**6} MB")
+        self._count_alias(event, size)
         self._reach(event, depth + height)
         return _copy(value)
 
@@ -121,7 +106,7 @@ class _Builder:
             try:
                 return base64.b64decode(event.value).decode(errors="replace")
             except ValueError:
-                raise self._fail(event, "a !!binary value is not base64") from None
+                raise self._error(event, "a !!binary value is not base64") from None
         typed = event.tag.removeprefix(_TAG) in ("int", "float", "bool", "null")
         return plain_scalar(event.value) if typed else event.value
 
@@ -133,14 +118,14 @@ class _Builder:
                 # Kubernetes merges where the key stands, over any keys before it.
                 for merged in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
-                        raise self._fail(event, "only mappings can be merged with <<")
+                        raise self._error(event, "only mappings can be merged with <<")
                     mapping.update(merged)
             elif isinstance(key, str):
                 mapping[key] = value
             elif isinstance(key, int | float):
                 mapping[str(key).lower()] = value
             else:
-                raise self._fail(event, "a key must be text; is this an unfilled template?")
+                raise self._error(event, "a key must be text; is this an unfilled template?")
         return mapping
 
 

@@ -1,18 +1,17 @@
 """YAML as a tree that remembers what was typed and where, and the merging of `extends`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from olm_components.files.conflicts import conflict_line
 from olm_components.files.reading import read_limited, within_limit
-from olm_components.files.yaml_values import MAX_EXPANSION, VALUE_SIZE
+from olm_components.files.yaml_events import MAX_EXPANSION, NULLS, VALUE_SIZE, YamlBuilder
 from olm_components.model.errors import FieldPath, InputError
 
 MAX_DEPTH = 50
-_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ class Node:
 
     @property
     def null(self) -> bool:
-        return self.plain and self.value in _NULLS
+        return self.plain and self.value in NULLS
 
     def error(self, cause: str, field: FieldPath = ()) -> InputError:
         return InputError(self.file, self.line, cause, field)
@@ -66,72 +65,55 @@ def read_tree(file: Path, max_bytes: int, data: bytes | None = None) -> Node:
 def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[Node]:
     """One for each document that is not empty."""
     data = read_limited(file, max_bytes) if data is None else within_limit(data, max_bytes, file)
-    try:
-        return list(_TreeBuilder(file, data, max(max_bytes, MAX_EXPANSION)).documents())
-    except yaml.MarkedYAMLError as error:
-        if marker := conflict_line(data):
-            raise InputError(file, marker, "a merge conflict is left here") from None
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        began = error.context_mark
-        context = f" ({error.context} from line {began.line + 1})" if began else ""
-        raise InputError(file, line, f"not valid YAML: {error.problem}{context}") from None
-    except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        raise InputError(file, line, f"not UTF-8 text: {error.reason}") from None
+    return [node for node in _TreeBuilder(file, data, max_bytes).documents() if not node.null]
 
 
-class _TreeBuilder:
-    """Builds from events: PyYAML's composer lets duplicate keys by, and has no limits."""
+class _TreeBuilder(YamlBuilder[Node]):
+    """Refuses a duplicate key, and lets a mapping's own keys win over those that it merges."""
 
-    def __init__(self, file: Path, data: bytes, max_expansion: int) -> None:
-        self._file, self._expansion_left = file, max_expansion
-        self._events = yaml.parse(data, Loader=yaml.CSafeLoader)
+    def __init__(self, file: Path, data: bytes, max_bytes: int) -> None:
+        super().__init__(data, file, MAX_DEPTH, max(max_bytes, MAX_EXPANSION))
+        self._file = file
         self._anchors: dict[str | None, Node] = {}
 
-    def documents(self) -> Iterator[Node]:
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent) and not (node := self._node(event, 0)).null:
-                yield node
+    def _document(self, root: Any) -> Node:
+        return self._node(root, 0)
 
-    def _node(self, event: yaml.NodeEvent, depth: int) -> Node:
-        line = event.start_mark.line + 1 if event.start_mark else 0
-        self._reach(depth, line)
+    def _syntax_error(self, error: yaml.MarkedYAMLError, line: int | None) -> InputError:
+        if marker := conflict_line(self._data):
+            return InputError(self._file, marker, "a merge conflict is left here")
+        began = error.context_mark
+        context = f" ({error.context} from line {began.line + 1})" if began else ""
+        return InputError(self._file, line, f"not valid YAML: {error.problem}{context}")
+
+    def _node(self, event: Any, depth: int) -> Node:
+        self._check_depth(event, depth)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, depth, line)
+            return self._alias(event, depth)
+        line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             if event.tag and not event.tag.startswith("tag:yaml.org"):
-                raise InputError(self._file, line, "a value that starts with ! needs quotes")
+                raise self._error(event, "a value that starts with ! needs quotes")
             weight = VALUE_SIZE + len(event.value)
             node = Node(self._file, line, event.value, event.implicit[0], weight)
         else:
-            children = list(self._children(depth))
-            mapping = isinstance(event, yaml.MappingStartEvent)
+            children = []
+            while isinstance(inner := next(self._events), yaml.NodeEvent):
+                children.append(self._node(inner, depth + 1))
             weight = VALUE_SIZE + sum(child.weight for child in children)
-            value = _pairs(children) if mapping else children
+            value = _pairs(children) if isinstance(event, yaml.MappingStartEvent) else children
             below = value.values() if isinstance(value, dict) else value
-            height = max((each.height + 1 for each in below), default=0)
+            height = max((child.height + 1 for child in below), default=0)
             node = Node(self._file, line, value, weight=weight, height=height)
         self._anchors[event.anchor] = node
         return node
 
-    def _alias(self, anchor: str | None, depth: int, line: int) -> Node:
-        """Counts an alias as all that it stands for, since later steps copy it out."""
-        if anchor not in self._anchors:
-            raise InputError(self._file, line, f"no anchor &{anchor} before this alias")
-        node = self._anchors[anchor]
-        self._reach(depth + node.height, line)
-        self._expansion_left -= node.weight
-        if self._expansion_left < 0:
-            raise InputError(self._file, line, "aliases expand past the size limit")
+    def _alias(self, event: Any, depth: int) -> Node:
+        if not (node := self._anchors.get(event.anchor)):
+            raise self._error(event, f"no anchor &{event.anchor} before this alias")
+        self._check_depth(event, depth + node.height)
+        self._count_alias(event, node.weight)
         return node
-
-    def _reach(self, depth: int, line: int) -> None:
-        if depth > MAX_DEPTH:
-            raise InputError(self._file, line, f"nested deeper than the limit of {MAX_DEPTH}")
-
-    def _children(self, depth: int) -> Iterator[Node]:
-        while isinstance(event := next(self._events), yaml.NodeEvent):
-            yield self._node(event, depth + 1)
 
 
 def _pairs(children: list[Node]) -> dict[str, Node]:
