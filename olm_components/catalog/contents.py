@@ -1,18 +1,23 @@
 """A bundle's manifests as BundleContents."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from olm_components.catalog.index_cache import ContentDigest
+from olm_components.catalog.index_cache import content_digest
 from olm_components.files.documents import load_documents
 from olm_components.files.reading import read_limited
 from olm_components.files.store import by_digest, read_entry, write_entry
 from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.model.catalog import Bundle, BundleContents
 from olm_components.model.errors import InputError
+
+# A package, and the name of a bundle in it.
+type BundleKey = tuple[str, str]
+# Returns what a catalog itself holds of a bundle's manifests, if anything.
+type Held = Callable[[Bundle], BundleContents | None]
 
 CSV, CRD = "ClusterServiceVersion", "CustomResourceDefinition"
 _SPEC_NAMES = {
@@ -31,28 +36,28 @@ def from_manifests(
         return None
     others = tuple(each for each in objects if each["kind"] != CSV)
     complete = not maybe_partial or (
-        bool(_find(csv, "spec", "install", "spec", "deployments"))
-        and set(_find(csv, "spec", "customresourcedefinitions", "owned", "name"))
-        <= {name for each in others for name in _find(each, "metadata", "name")}
+        bool(_values_at(csv, "spec", "install", "spec", "deployments"))
+        and set(_values_at(csv, "spec", "customresourcedefinitions", "owned", "name"))
+        <= {name for each in others for name in _values_at(each, "metadata", "name")}
     )
     pods = ("spec", "install", "spec", "deployments", "spec", "template", "spec")
     images = [
         *related,
-        *_find(csv, "spec", "relatedImages", "image"),
-        *_find(csv, *pods, "containers", "image"),
-        *_find(csv, *pods, "initContainers", "image"),
+        *_values_at(csv, "spec", "relatedImages", "image"),
+        *_values_at(csv, *pods, "containers", "image"),
+        *_values_at(csv, *pods, "initContainers", "image"),
     ]
     found = {each for each in images if each and isinstance(each, str)}
     return BundleContents(csv, others, complete, tuple(sorted(found)))
 
 
-def _find(value: Any, *path: str) -> list[Any]:
+def _values_at(value: Any, *path: str) -> list[Any]:
     """Every value at the path, through any lists on the way."""
     if isinstance(value, list):
-        return [found for each in value for found in _find(each, *path)]
+        return [found for each in value for found in _values_at(each, *path)]
     if not path:
         return [] if value is None else [value]
-    return _find(value.get(path[0]), *path[1:]) if isinstance(value, dict) else []
+    return _values_at(value.get(path[0]), *path[1:]) if isinstance(value, dict) else []
 
 
 def from_metadata(bundle: Bundle, metadata: dict[str, Any], related: list[str]) -> BundleContents:
@@ -75,11 +80,7 @@ def from_folder(folder: Path, label: str) -> BundleContents:
         for p in paths
         if p.is_file() and is_manifest(p.name)
     }
-    digest = ContentDigest()
-    for name, data in files.items():
-        digest.start(name)
-        digest.add(data)
-    entry = by_digest("manifests", str(digest))
+    entry = by_digest("manifests", content_digest(files))
     if saved := read_entry(entry):
         manifests = msgspec.json.decode(saved, type=list[Any])
     else:

@@ -1,12 +1,11 @@
 """Tell which kind of catalog is at a path, and read it."""
 
 import re
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from olm_components.catalog.contents import from_folder
+from olm_components.catalog.contents import Held, from_folder
 from olm_components.catalog.formats import file_based
 from olm_components.catalog.index_cache import Index, indexed
 from olm_components.files.reading import read_limited
@@ -22,9 +21,7 @@ _CONFIG_MAP = re.compile(rb'^(\xef\xbb\xbf)?kind: *["\']?ConfigMap|"kind": *"Con
 _SNIFF = 4 << 20
 
 
-def read(
-    path: Path, label: str, frozen: bool
-) -> tuple[Index, Callable[[Bundle], BundleContents | None]]:
+def read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
     """`label` stands for the path in messages."""
     path = path.absolute()
     folder = path if path.is_dir() else path.parent
@@ -54,15 +51,14 @@ def read(
 
 def _build(folder: Path, label: str, prefix: str, names: list[str]) -> Index:
     if len(names) == 1:
-        with (folder / names[0]).open("rb") as file:
-            start = file.read(_SNIFF)
+        start = _start_of(folder / names[0])
         if start.startswith(b"SQLite format 3\0"):
             from olm_components.catalog.formats.sqlite import index_database
 
             return index_database(folder / names[0], label)
         is_manifest = b"clusterServiceVersions" in start and _CONFIG_MAP.search(start)
         if is_manifest and (source := _config_map(folder / names[0], label)):
-            return source.index(names[0])
+            return Index.of_one_file("configmap", source.digest(), source.catalog(), names[0])
     if any(_is_bundle_file(folder, name) for name in file_based.not_ignored(folder, names)):
         from olm_components.catalog.formats.folders import index_folders
 
@@ -74,10 +70,14 @@ def _is_bundle_file(folder: Path, name: str) -> bool:
     """A file-based catalog often has a package.yaml too, with other fields."""
     if not _BUNDLE_FILE.search(name):
         return False
-    with (folder / name).open("rb") as file:
-        start = file.read(_SNIFF)
+    start = _start_of(folder / name)
     marked = b"currentCSV" in start or b".bundle.package.v1" in start
     return marked and not re.search(rb"schema\W+olm\.", start)
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_SNIFF)
 
 
 def _config_map(path: Path, label: str) -> ConfigMapCatalog | None:

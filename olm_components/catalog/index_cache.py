@@ -33,6 +33,12 @@ class Index(Struct):
     catalog: Catalog
     places: Mapping[str, Mapping[str, Place]] = {}
 
+    @classmethod
+    def of_one_file(cls, format: str, digest: str, catalog: Catalog, file: str) -> Index:
+        packages = catalog.packages.items()
+        places = {name: dict.fromkeys(package.bundles, Place(file)) for name, package in packages}
+        return cls(format, digest, catalog, places)
+
 
 class _Saved(Struct, array_like=True):
     fingerprint: str
@@ -78,6 +84,14 @@ class ContentDigest:
 
     def __str__(self) -> str:
         return f"sha256:{self._hash.hexdigest()}"
+
+
+def content_digest(files: Mapping[str, bytes]) -> str:
+    digest = ContentDigest()
+    for name, data in files.items():
+        digest.start(name)
+        digest.add(data)
+    return str(digest)
 
 
 def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen: bool) -> Index:

@@ -1,12 +1,11 @@
 """What opm derives from a bundle's manifests when it builds a catalog."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec import Struct, field
 
 from olm_components.catalog.formats.registry_rows import Pair, merge_properties, usable_range
-from olm_components.model.catalog import Bundle, ChannelEntry
+from olm_components.model.catalog import Bundle, ChannelEntry, Property
 from olm_components.model.properties import listed_properties
 
 
@@ -82,16 +81,9 @@ class CrdFile(Struct):
         return [*listed, self.spec.version] if self.spec.version else listed
 
 
-class Stated(Struct):
-    """A property or a dependency."""
-
-    type: str
-    value: Any = None
-
-
-def annotated_properties(csv: Csv) -> list[Stated]:
+def annotated_properties(csv: Csv) -> tuple[Property, ...]:
     """Raises ValueError."""
-    return [Stated(p.type, p.value) for p in listed_properties(csv.annotations.properties or "[]")]
+    return listed_properties(csv.annotations.properties or "[]")
 
 
 def check_not_a_substitute(csv: Csv) -> None:
@@ -111,15 +103,13 @@ def make_bundle(
     package: str,
     csv: Csv,
     crds: Iterable[CrdFile],
-    properties: Iterable[Stated],
-    dependencies: Iterable[Stated] = (),
+    properties: Iterable[Property],
+    dependencies: Iterable[Property] = (),
 ) -> Bundle:
     """Raises ValueError."""
     spec = csv.spec
-    custom, served = (
-        spec.customresourcedefinitions or _Apis(),
-        spec.apiservicedefinitions or _Apis(),
-    )
+    custom = spec.customresourcedefinitions or _Apis()
+    served = spec.apiservicedefinitions or _Apis()
     provided = [_gvk(c.spec.group, v, c.spec.names.kind) for c in crds for v in c.versions]
     provided += _described(custom.owned, served.owned)
     required = _described(custom.required, served.required)

@@ -1,20 +1,18 @@
 """The way in to every kind of catalog."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
 
 from olm_components.catalog import detect_format
-from olm_components.catalog.contents import from_folder
+from olm_components.catalog.contents import BundleKey, Held, from_folder
+from olm_components.files.reading import os_errors_as_input
 from olm_components.files.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, LineError, OlmError
 from olm_components.oci.reference import REFERENCE
 from olm_components.oci.remote import Remote, Used
-
-Held = Callable[[Bundle], BundleContents | None]
 
 
 class OpenCatalog:
@@ -23,13 +21,13 @@ class OpenCatalog:
     def __init__(self, catalog: Catalog, digest: str, held: Held, remote: Remote) -> None:
         self.catalog, self.digest = catalog, digest
         self._held, self._remote = held, remote
-        self._summaries: dict[tuple[str, str], BundleContents | None] = {}
+        self._summaries: dict[BundleKey, BundleContents | None] = {}
 
     def summary(self, bundle: Bundle) -> BundleContents | None:
         """What the catalog itself holds about the bundle. Nothing is pulled."""
         key = bundle.package, bundle.name
         if key not in self._summaries:
-            with _reading():
+            with os_errors_as_input():
                 self._summaries[key] = self._held(bundle)
         return self._summaries[key]
 
@@ -43,7 +41,7 @@ class OpenCatalog:
                 raise
         if not bundle.image:
             raise LineError(f"{bundle.name} has no image, and its manifests are not at hand")
-        with _reading():
+        with os_errors_as_input():
             digest = self._remote.resolve(bundle.image, within=self.digest)
             folder = self._remote.unpacked(bundle.image, digest)
             return from_folder(folder / "manifests", f"{bundle.image}/manifests/")
@@ -77,20 +75,20 @@ class Reader:
         first, slash, _ = reference.partition("/")
         has_host = slash and ("." in first or first == "localhost")
         is_image = REFERENCE.fullmatch(reference) and (has_host or ":" in reference)
-        with _reading():
+        with os_errors_as_input():
             if is_image and not Path(reference).exists():
                 return self.open_image(reference)
         return self.open_path(reference)
 
     def open_image(self, reference: str) -> OpenCatalog:
         digest = self.resolve(reference)
-        with _reading():
+        with os_errors_as_input():
             root = self._remote.unpacked(reference, digest)
             index, held = detect_format.read(root, reference, frozen=True)
         return OpenCatalog(index.catalog, digest, held, self._remote)
 
     def open_path(self, path: str | Path) -> OpenCatalog:
-        with _reading():
+        with os_errors_as_input():
             if not Path(path).exists():
                 raise InputError(path, None, "no such file or folder")
             index, held = detect_format.read(Path(path), str(path), frozen=False)
@@ -117,11 +115,3 @@ class Reader:
     def _served(self, catalog: Catalog, held: Held) -> OpenCatalog:
         digest = digest_of(msgspec.json.encode(dict(catalog.packages), order="deterministic"))
         return OpenCatalog(catalog, digest, held, self._remote)
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(error.filename or "a file", None, error.strerror or str(error)) from None

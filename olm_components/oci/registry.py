@@ -34,13 +34,14 @@ class Registries:
     def __init__(self, http: network.HttpClient) -> None:
         self._http = http
         self._bases: dict[str, str] = {}
-        self._authorizations: dict[tuple[str, str], str] = {}
+        # By registry and repository, as one path.
+        self._authorizations: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def get(self, image: Reference, path: str) -> BaseHTTPResponse:
         """A successful response for `manifests/...` or `blobs/...`, with its body unread."""
         url = f"{self._base(image.registry)}/v2/{image.repository}/{path}"
-        scope = image.registry, image.repository
+        scope = f"{image.registry}/{image.repository}"
         used = self._authorizations.get(scope)
         response = self._send(url, used)
         # Only the registry itself may ask for a login, not a host that it redirects to.

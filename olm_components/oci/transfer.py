@@ -20,7 +20,7 @@ from msgspec import Struct
 from olm_components.files import store
 from olm_components.files.cache import cache_root, write_whole
 from olm_components.files.listing import list_files
-from olm_components.files.reading import read_limited
+from olm_components.files.reading import os_errors_as_input, read_limited
 from olm_components.model.errors import InputError, OlmError
 from olm_components.oci import image_format, unpacked
 from olm_components.oci.image_format import MAX_DOCUMENT_MB, Digest
@@ -58,16 +58,13 @@ def export_entries(used: Used, file: Path) -> int:
     contents = msgspec.json.encode(Contents(sorted(blobs), sorted(used.images), tags))
     header = tarfile.TarInfo(f"contents/{store.file_name(store.digest_of(contents))}")
     header.size = len(contents)
-    try:
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as folder:
-            draft = Path(folder, "archive")
-            with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
-                archive.addfile(header, io.BytesIO(contents))
-                for digest in sorted(blobs):
-                    archive.add(store.by_digest("blobs", digest), _blob_name(digest))
-            draft.replace(file)
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
+    with os_errors_as_input(file), tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as tmp:
+        draft = Path(tmp, "archive")
+        with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
+            archive.addfile(header, io.BytesIO(contents))
+            for digest in sorted(blobs):
+                archive.add(store.by_digest("blobs", digest), _blob_name(digest))
+        draft.replace(file)
     return len(blobs)
 
 

@@ -58,11 +58,14 @@ def is_url(location: str) -> bool:
     return location.startswith(("https://", "http://"))
 
 
+def _yaml_files(project: Path) -> list[Path]:
+    return sorted(file for file in project.glob("stacks/*.yaml") if not file.match("Pulumi.*"))
+
+
 def find_stack(name: str, project: Path = Path()) -> Path:
-    folder = project / "stacks"
-    file = folder / f"{name}.yaml"
+    file = project / "stacks" / f"{name}.yaml"
     if not file.is_file():
-        known = [each.stem for each in folder.glob("*.yaml") if not each.match("Pulumi.*")]
+        known = [other.stem for other in _yaml_files(project)]
         hint = did_you_mean(name, known) if known else "run this in the Pulumi project's folder"
         raise OlmError(f"{file}: no such stack file; {hint}")
     return file
@@ -75,7 +78,7 @@ def project_name(project: Path = Path()) -> str:
 
 def stack_files(project: Path = Path()) -> list[Path]:
     """Those with a lock, and those that name a cluster and are nobody's base."""
-    files = sorted(f for f in (project / "stacks").glob("*.yaml") if not f.match("Pulumi.*"))
+    files = _yaml_files(project)
     bases: set[Path] = set()
     for file in files:
         layers: list[Path] = []

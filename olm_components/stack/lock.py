@@ -1,5 +1,6 @@
 """The lock's format: all that a declaration left to a tag, a range, a URL or a catalog."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import yaml
 
 from olm_components.files.cache import write_whole
 from olm_components.files.conflicts import conflict_line
+from olm_components.files.reading import os_errors_as_input
 from olm_components.files.yaml_writing import Dumper
 from olm_components.model.catalog import Package
 from olm_components.model.errors import InputError
@@ -85,13 +87,9 @@ class EmptyLockError(InputError):
 
 
 def read_lock(file: Path) -> Lock | None:
-    try:
-        with file.open("rb") as stream:
-            return parse_lock(file, stream.read(MAX_BYTES + 1))
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
+    with os_errors_as_input(file), suppress(FileNotFoundError), file.open("rb") as stream:
+        return parse_lock(file, stream.read(MAX_BYTES + 1))
+    return None
 
 
 def parse_lock(file: Path, data: bytes) -> Lock:

@@ -8,7 +8,7 @@ import msgspec
 
 from olm_components.catalog.contents import CRD, CSV, from_manifests
 from olm_components.catalog.formats.blobs import explain
-from olm_components.catalog.index_cache import ContentDigest, Index, Place
+from olm_components.catalog.index_cache import content_digest
 from olm_components.catalog.opm_channels import PackageManifest, from_package_manifest
 from olm_components.catalog.opm_properties import (
     CrdFile,
@@ -53,11 +53,7 @@ class ConfigMapCatalog:
             raise InputError(where, None, explain(error)) from None
 
     def digest(self) -> str:
-        digest = ContentDigest()
-        for key in (_CRDS, _CSVS, _PACKAGES):
-            digest.start(key)
-            digest.add(self._data[key].encode())
-        return str(digest)
+        return content_digest({key: self._data[key].encode() for key in (_CRDS, _CSVS, _PACKAGES)})
 
     def catalog(self) -> Catalog:
         edges = {name: csv.entry() for name, (csv, _) in self._csvs.items()}
@@ -75,11 +71,6 @@ class ConfigMapCatalog:
                 problems[name] = Problem(name, self._label, str(error))
         return Catalog(packages, tuple(problems.values()))
 
-    def index(self, file: str) -> Index:
-        catalog = self.catalog()
-        places = {n: dict.fromkeys(p.bundles, Place(file)) for n, p in catalog.packages.items()}
-        return Index("configmap", self.digest(), catalog, places)
-
     def _bundle(self, package: str, name: str) -> Bundle:
         csv, _ = self._csvs[name]
         crds = [crd for crd, _ in self._owned(csv)]
@@ -88,12 +79,9 @@ class ConfigMapCatalog:
     def _owned(self, csv: Csv) -> list[tuple[CrdFile, dict[str, Any]]]:
         found = {}
         for owned in csv.owned_crds:
-            wanted = owned.name, owned.kind
             for crd, raw in self._crds:
-                if (
-                    crd.metadata.name,
-                    crd.spec.names.kind,
-                ) == wanted and owned.version in crd.versions:
+                same = crd.metadata.name == owned.name and crd.spec.names.kind == owned.kind
+                if same and owned.version in crd.versions:
                     found[id(crd)] = crd, raw
                     break
             else:

@@ -14,11 +14,10 @@ from msgspec import Struct, field
 from olm_components.catalog import opm_channels
 from olm_components.catalog.contents import CRD, CSV, is_manifest
 from olm_components.catalog.formats.blobs import explain
-from olm_components.catalog.index_cache import ContentDigest, Index, Place
+from olm_components.catalog.index_cache import ContentDigest, Index, Place, content_digest
 from olm_components.catalog.opm_properties import (
     CrdFile,
     Csv,
-    Stated,
     annotated_properties,
     check_not_a_substitute,
     make_bundle,
@@ -27,7 +26,7 @@ from olm_components.catalog.opm_validation import faults, repeated
 from olm_components.files.documents import load_documents
 from olm_components.files.quick_yaml import is_doubtful, quick_json
 from olm_components.files.streams import MAX_DOCUMENT_BYTES, StreamError, split
-from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem
+from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem, Property
 from olm_components.model.errors import InputError
 from olm_components.model.properties import held_properties
 from olm_components.model.versions import Version
@@ -52,8 +51,8 @@ class _AnnotationsFile(Struct):
 
 
 class _MetadataFile(Struct):
-    dependencies: list[Stated] | None = None
-    properties: list[Stated] | None = None
+    dependencies: list[Property] | None = None
+    properties: list[Property] | None = None
 
 
 class _CiFile(Struct, rename="camel"):
@@ -116,14 +115,11 @@ class _FolderLoader:
         return (self._root / bundle).resolve().parent.name
 
     def _index(self) -> Index:
-        digest = ContentDigest()
-        for name, each in sorted(self._digests.items()):
-            digest.start(name)
-            digest.add(each.encode())
+        digest = content_digest({name: own.encode() for name, own in sorted(self._digests.items())})
         packages = {n: p for n, p in sorted(self._packages.items()) if n not in self._problems}
         problems = tuple(problem for _, problem in sorted(self._problems.items()))
         tolerated = tuple(each for each in self._tolerated if each.package in packages)
-        return Index("folders", str(digest), Catalog(packages, problems, tolerated), self._places)
+        return Index("folders", digest, Catalog(packages, problems, tolerated), self._places)
 
     def _problem(self, package: str, error: Exception, path: str) -> Problem:
         if isinstance(error, InputError):
@@ -186,8 +182,8 @@ class _FolderLoader:
             check_not_a_substitute(csv)
         except ValueError as error:
             raise InputError(self._label + file, None, str(error)) from None
-        dependencies: list[Stated] = []
-        properties: list[Stated] = []
+        dependencies: list[Property] = []
+        properties: list[Property] = []
         # opm goes by what a file holds, not by its name, and passes over one it cannot read.
         for name in self._files.get(metadata, ()) if metadata else ():
             if re.search(rb"dependencies|properties", data := self._read(name)):
@@ -230,12 +226,11 @@ class _FolderLoader:
             else opm_channels.follow_versions(bundles, edges, mode == "semver-skippatch")
             for channel, bundles in listed.items()
         }
-        defaults = [a.default for _, a in pairs if a.default in channels]
+        stated = (annotations.default or "" for _, annotations in pairs)
+        defaults = [channel for channel in stated if channel in channels]
         default = defaults[-1] if defaults else min(channels, default="")
-        self._add(
-            opm_channels.make_package(name, default or "", channels, lambda n: found[n].bundle),
-            found,
-        )
+        package = opm_channels.make_package(name, default, channels, lambda n: found[n].bundle)
+        self._add(package, found)
 
     def _mode(self, folder: str, edges: dict[str, ChannelEntry]) -> str:
         file = posixpath.join(folder, "ci.yaml")
@@ -259,9 +254,8 @@ class _FolderLoader:
         ]
         found = _by_name([self._find(name, folder, None) for folder in folders])
         edges = {key: each.edges for key, each in found.items()}
-        self._add(
-            opm_channels.from_package_manifest(manifest, edges, lambda n: found[n].bundle), found
-        )
+        package = opm_channels.from_package_manifest(manifest, edges, lambda n: found[n].bundle)
+        self._add(package, found)
 
     def _add(self, package: Package, found: dict[str, _Found]) -> None:
         if package.name in self._packages:
@@ -275,10 +269,10 @@ class _FolderLoader:
         self._places[package.name] = {name: Place(found[name].folder) for name in package.bundles}
 
 
-def _as_written(data: bytes, properties: list[Stated]) -> list[Stated]:
+def _as_written(data: bytes, properties: list[Property]) -> list[Property]:
     """opm keeps the spelling of the numbers in a file that is JSON, and of none in YAML."""
     try:
-        return [Stated(each.type, each.value) for each in held_properties(data)]
+        return list(held_properties(data))
     except ValueError:
         return properties
 

@@ -9,7 +9,7 @@ import grpc
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from olm_components.catalog.contents import from_manifests
+from olm_components.catalog.contents import BundleKey, from_manifests
 from olm_components.catalog.formats.registry_rows import Header, Pair, Row, assemble
 from olm_components.files.documents import load_documents
 from olm_components.files.streams import MAX_DOCUMENT_BYTES
@@ -58,8 +58,8 @@ def _method(make: Any, name: str, answer: str) -> Any:
 class RegistryApi:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._inline: dict[tuple[str, str], list[str]] = {}
-        self._channels: dict[tuple[str, str], str] = {}
+        self._inline: dict[BundleKey, list[str]] = {}
+        self._channels: dict[BundleKey, str] = {}
 
     @contextmanager
     def _connect(self) -> Iterator[Any]:

@@ -1,6 +1,5 @@
 """SQLite indexes, as `opm registry add` builds them and opm serves them."""
 
-import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,12 +8,15 @@ from pathlib import Path
 
 from olm_components.catalog.contents import from_manifests
 from olm_components.catalog.formats.registry_rows import Header, Pair, Row, assemble
-from olm_components.catalog.index_cache import Index, Place
+from olm_components.catalog.index_cache import Index
 from olm_components.files.documents import load_documents
+from olm_components.files.store import digest_of_file
 from olm_components.model.catalog import Bundle, BundleContents, ChannelEntry
 from olm_components.model.errors import InputError
 
 _TABLES = {"package", "channel_entry", "operatorbundle", "properties", "dependencies"}
+# By package, channel and bundle: what that entry replaces, and what it skips.
+type _Edges = dict[tuple[str, str, str], tuple[list[str], list[str]]]
 
 
 @contextmanager
@@ -35,10 +37,7 @@ def index_database(path: Path, label: str) -> Index:
         defaults = database.execute("SELECT name, default_channel FROM package")
         headers = {name: Header(default or "") for name, default in defaults}
         catalog = assemble(_rows(database), headers, label)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    places = {n: dict.fromkeys(p.bundles, Place(path.name)) for n, p in catalog.packages.items()}
-    return Index("sqlite", f"sha256:{digest}", catalog, places)
+    return Index.of_one_file("sqlite", digest_of_file(path), catalog, path.name)
 
 
 def _rows(database: sqlite3.Connection) -> Iterator[Row]:
@@ -64,7 +63,7 @@ def _pairs(database: sqlite3.Connection, table: str) -> defaultdict[str, list[Pa
     return pairs
 
 
-def _edges(database: sqlite3.Connection) -> dict[tuple[str, str, str], tuple[list[str], list[str]]]:
+def _edges(database: sqlite3.Connection) -> _Edges:
     """The table has one kind of edge. On the chain from a head it replaces; elsewhere it skips."""
     query = (
         "SELECT entry_id, package_name, channel_name, operatorbundle_name, replaces, depth"
@@ -79,7 +78,7 @@ def _edges(database: sqlite3.Connection) -> dict[tuple[str, str, str], tuple[lis
         while at in targets and at not in chained:
             chained.add(at)
             at = targets[at]
-    edges: dict[tuple[str, str, str], tuple[list[str], list[str]]] = {}
+    edges: _Edges = {}
     for entry, package, channel, name, target, _ in rows:
         replaces, skips = edges.setdefault((package, channel, name), ([], []))
         if target in names:

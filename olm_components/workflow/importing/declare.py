@@ -16,7 +16,8 @@ from olm_components.workflow.importing.credentials import looks_secret
 from olm_components.workflow.importing.exported import Found
 
 Entry = dict[str, Any]
-_Key = tuple[str, str]
+# A CatalogSource's namespace and name.
+type _CatalogKey = tuple[str, str]
 
 # The cluster writes these itself, often with a value that fits no other cluster.
 _GENERATED = (
@@ -118,7 +119,7 @@ def _without_empty(entry: Entry | None) -> Entry:
     return {key: value for key, value in (entry or {}).items() if value}
 
 
-def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_Key, str]]:
+def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]]:
     given = {(each.metadata.namespace, each.name): each.spec for each in found.catalogs}
     used = {(each.spec.source_namespace, each.spec.source) for each in found.subscriptions}
     entries: Entry = {}

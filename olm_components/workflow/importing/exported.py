@@ -7,6 +7,7 @@ from typing import Any
 
 from olm_components.model.errors import did_you_mean
 from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.v0 import api
 from olm_components.stack.convert import convert
 from olm_components.stack.tree import Node, read_trees
@@ -31,8 +32,8 @@ class Found:
     groups: list[api.OperatorGroup] = field(default_factory=list)
     catalogs: list[api.CatalogSource] = field(default_factory=list)
     namespaces: dict[str, ObjectMeta] = field(default_factory=dict)
-    # By namespace and package, where a cluster has told: the CSV that runs, and its version.
-    installed: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    # The name and version of the CSV that runs, where a cluster has told.
+    installed: dict[OperatorKey, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.errors import Errors, FieldPath, InputError, OlmError
+from olm_components.model.manifest import at, list_at
 from olm_components.model.v0.phases import Approval, InstallModeType
 from olm_components.planner.v0.pins import (
     PinError,
@@ -79,8 +80,8 @@ def pin(
 
 def _placement(opened: OpenCatalog, bundle: Bundle) -> tuple[str, bool]:
     csv = (opened.summary(bundle) or opened.contents(bundle)).csv
-    suggested = ((csv.get("metadata") or {}).get("annotations") or {}).get(_SUGGESTED)
-    modes = (csv.get("spec") or {}).get("installModes") or ()
+    suggested = at(csv, "metadata", "annotations", _SUGGESTED)
+    modes = list_at(csv, "spec", "installModes")
     supported = {each.get("type") for each in modes if each.get("supported")}
     own_only = bool(modes) and InstallModeType.ALL_NAMESPACES not in supported
     return str(suggested or bundle.package.lower().replace(".", "-").replace("_", "-")), own_only
@@ -151,7 +152,7 @@ def _checksum(stack: StackFile, where: FieldPath, url: str, access: Access, prev
     if CHECKSUM.fullmatch(known := previous.downloads.get(url, "")):
         return known
     try:
-        return _sha256(access.reader.download(url))
+        return hashlib.sha256(access.reader.download(url)).hexdigest()
     except OlmError as error:
         raise stack.error(where, str(error)) from None
 
@@ -170,10 +171,6 @@ def _assembled(
         else:
             catalogs[name] = LockedCatalog(source_of(entry), digest=opened[name].digest)
     return Lock(FORMAT_VERSION, downloads=downloads, catalogs=catalogs, operators=operators)
-
-
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Package]:

@@ -22,6 +22,7 @@ from olm_components.stack.lock import (
     parse_lock,
     read_lock,
 )
+from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.connections import Access
 from olm_components.workflow.git import GitError, versions_of
 from olm_components.workflow.locking.catalogs import misfit, open_declared
@@ -109,6 +110,10 @@ def _version(pin: LockedOperator) -> Version:
     return Version.tolerant(pin.version)
 
 
+def _allows(entry: OperatorEntry, pin: LockedOperator) -> bool:
+    return fits(pin.version, entry.version) and entry.channel in ("", pin.channel)
+
+
 def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[LockedOperator]]:
     """Returns each entry's pins from the two sides, the one to keep first.
 
@@ -118,11 +123,7 @@ def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[Loc
     errors, found = Errors(), {}
     for name, entry in stack.declaration.operators.items():
         held = [pin for side in both if (pin := earlier_pin(name, entry, side))]
-        allowed = [
-            each
-            for each in held
-            if fits(each.version, entry.version) and entry.channel in ("", each.channel)
-        ]
+        allowed = [pin for pin in held if _allows(entry, pin)]
         if not (pins := sorted(allowed or held, key=_version)):
             continue
         found[name] = pins
@@ -188,8 +189,7 @@ def _check_nothing_new(
     errors = Errors()
     for name, (kept, *_) in pins.items():
         entry, got = stack.declaration.operators[name], lock.operators[name]
-        allowed = fits(kept.version, entry.version) and entry.channel in ("", kept.channel)
-        if allowed and got.version not in (each.version for each in pins[name]):
+        if _allows(entry, kept) and got.version not in (each.version for each in pins[name]):
             cause = (
                 f"mending the merge conflict would move it from {kept.version} to {got.version}, "
                 "which neither side has. Give it an exact version, then lock again"

@@ -41,7 +41,7 @@ class Served:
         self, namespace: str, image: str, settings: CatalogSourceSettings
     ) -> list[dict[str, Any]]:
         labels = {"app.kubernetes.io/name": "opm", "app.kubernetes.io/instance": self.name}
-        files = {f"{self.name}-{index}": part for index, part in enumerate(self.parts)}
+        files = {f"{self.name}-{i}": {"part.json": part} for i, part in enumerate(self.parts)}
 
         def manifest(api_version: str, kind: str, name: str, **body: Any) -> dict[str, Any]:
             metadata = {"name": name, "namespace": namespace, "labels": labels}
@@ -50,24 +50,14 @@ class Served:
         template = {"metadata": {"labels": labels}, "spec": _pod(list(files), image, settings)}
         selector, ports = {"matchLabels": labels}, [{"port": _PORT, "protocol": "TCP"}]
         # OLM's namespace denies all traffic by default.
-        policy = {
-            "podSelector": selector,
-            "policyTypes": ["Ingress"],
-            "ingress": [{"ports": ports}],
-        }
+        ingress = [{"ports": ports}]
+        policy = {"podSelector": selector, "policyTypes": ["Ingress"], "ingress": ingress}
+        deployment = {"replicas": 1, "selector": selector, "template": template}
         return [
-            *(
-                manifest("v1", "ConfigMap", n, data={"part.json": part})
-                for n, part in files.items()
-            ),
+            *(manifest("v1", "ConfigMap", name, data=data) for name, data in files.items()),
             manifest("networking.k8s.io/v1", "NetworkPolicy", self.name, spec=policy),
             manifest("v1", "Service", self.name, spec={"selector": labels, "ports": ports}),
-            manifest(
-                "apps/v1",
-                "Deployment",
-                self.name,
-                spec={"replicas": 1, "selector": selector, "template": template},
-            ),
+            manifest("apps/v1", "Deployment", self.name, spec=deployment),
         ]
 
 

@@ -7,13 +7,7 @@ from msgspec.structs import replace
 from olm_components.model.errors import InputError, OlmError, spelled_out
 from olm_components.model.kubernetes import plain
 from olm_components.stack.load import StackFile, is_url
-from olm_components.stack.lock import (
-    Asked,
-    Lock,
-    LockedOperator,
-    read_lock,
-    source_of,
-)
+from olm_components.stack.lock import Asked, Lock, LockedOperator, read_lock, source_of
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import misfit, open_declared
 from olm_components.workflow.locking.make_lock import CHECKSUM, Opened, make_lock, pin_all
