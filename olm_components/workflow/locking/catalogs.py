@@ -1,5 +1,6 @@
 """Opens the catalogs that a stack declares."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from olm_components.catalog.reader import OpenCatalog
@@ -10,6 +11,9 @@ from olm_components.stack.lock import LockedCatalog, source_of
 from olm_components.stack.schema import CatalogEntry
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.manifests import read_manifests
+
+# A stack's catalogs, by name.
+type Opened = Mapping[str, OpenCatalog]
 
 
 def config_map_of(stack: StackFile, name: str) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 
 from olm_components.model.catalog import Bundle, BundleContents
-from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.workflow.locking.catalogs import Opened, open_declared
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.make_lock import Opened
 
 
 def refreshed(locked: LockedStack, catalogs: Collection[str]) -> Opened:

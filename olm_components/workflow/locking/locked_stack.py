@@ -24,8 +24,8 @@ from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
 from olm_components.stack.to_desired import desired_namespaces
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import config_map_of
-from olm_components.workflow.locking.make_lock import Opened, make_lock
+from olm_components.workflow.locking.catalogs import Opened, config_map_of
+from olm_components.workflow.locking.make_lock import make_lock
 from olm_components.workflow.locking.manifests import (
     Manifest,
     locations,

@@ -1,90 +1,31 @@
-"""Makes a stack's lock."""
+"""Makes a stack's lock from its pins, its catalogs' digests and its downloads' checksums."""
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
-from olm_components.model.catalog import Bundle, Package
+from olm_components.model.catalog import Package
 from olm_components.model.errors import Errors, FieldPath, InputError, OlmError
-from olm_components.model.manifest import at, list_at
-from olm_components.model.v0.phases import Approval, InstallModeType
-from olm_components.planner.v0.pins import (
-    PinError,
-    find_bundle,
-    find_package,
-    meant,
-    with_dependencies,
-)
-from olm_components.planner.v0.resolution import (
-    Request,
-    Resolver,
-    SourceKey,
-    UnresolvableError,
-    VisibleCatalog,
-)
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import (
     FORMAT_VERSION,
-    Asked,
     Lock,
     LockedCatalog,
     LockedOperator,
     source_of,
 )
-from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import misfit, open_declared
+from olm_components.workflow.locking.catalogs import Opened, misfit, open_declared
 from olm_components.workflow.locking.manifests import locations, read_location
+from olm_components.workflow.locking.pinning import UnmetError, pin, pin_all
 
-_SUGGESTED = "operatorframework.io/suggested-namespace"
+__all__ = ["CHECKSUM", "Opened", "lock_with", "make_lock", "pin", "pin_all"]
+
 CHECKSUM = re.compile("[0-9a-f]{64}")
-Opened = Mapping[str, OpenCatalog]
-
-
-class UnmetError(InputError):
-    """The catalogs, as they were opened, do not offer what an entry asks for."""
-
-    def __init__(self, catalog: str, error: InputError) -> None:
-        super().__init__(error.file, error.line, error.cause, error.field)
-        self.catalog = catalog
-
-
-def pin(
-    name: str, entry: OperatorEntry, opened: OpenCatalog, earlier: LockedOperator | None
-) -> LockedOperator:
-    """A default that `earlier` froze stays, so that a new catalog never moves an operator."""
-    package = find_package(opened.catalog, entry.package or name)
-    channel = entry.channel or (earlier.channel if earlier else package.default_channel)
-    preferred = meant(package, earlier.csv, earlier.version) if earlier else ""
-    bundle = find_bundle(package, channel, entry.version, preferred)
-    if earlier:
-        suggested, own_only = earlier.namespace, earlier.own_namespace_only
-    else:
-        suggested, own_only = _placement(opened, bundle)
-    return LockedOperator(
-        package=package.name,
-        catalog=entry.catalog,
-        channel=channel,
-        version=bundle.version,
-        csv=bundle.name,
-        image=bundle.image,
-        namespace=entry.namespace or suggested,
-        own_namespace_only=own_only,
-        asked=Asked.of(entry),
-    )
-
-
-def _placement(opened: OpenCatalog, bundle: Bundle) -> tuple[str, bool]:
-    csv = (opened.summary(bundle) or opened.contents(bundle)).csv
-    suggested = at(csv, "metadata", "annotations", _SUGGESTED)
-    modes = list_at(csv, "spec", "installModes")
-    supported = {each.get("type") for each in modes if each.get("supported")}
-    own_only = bool(modes) and InstallModeType.ALL_NAMESPACES not in supported
-    return str(suggested or bundle.package.lower().replace(".", "-").replace("_", "-")), own_only
 
 
 def make_lock(
@@ -183,119 +124,3 @@ def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Pack
         bundles = {bundle: package.bundles[bundle] for bundle in listed}
         packages[name] = replace(package, channels=channels, bundles=bundles)
     return packages
-
-
-def earlier_pin(name: str, entry: OperatorEntry, previous: Lock) -> LockedOperator | None:
-    """By its name; or, for an entry that was renamed or was a dependency, by what it installs."""
-    same = [
-        (key != name, each)
-        for key, each in previous.operators.items()
-        if each.package == (entry.package or name)
-        and (key == name or entry.namespace in ("", each.namespace))
-    ]
-    return min(same, key=lambda each: each[0])[1] if same else None
-
-
-def pin_all(
-    stack: StackFile, opened: Opened, previous: Lock, unpin: Collection[str] = ()
-) -> dict[str, LockedOperator]:
-    """Pins every entry and its dependencies, and raises all errors together.
-
-    Whatever needs a catalog that `opened` lacks is left out, since that has its own error.
-    """
-    errors = Errors()
-    declared: dict[str, LockedOperator] = {}
-    namespaces: dict[str, dict[str, str]] = {}
-    for name, entry in stack.declaration.operators.items():
-        earlier = earlier_pin(name, entry, previous)
-        if earlier and name in unpin:
-            earlier = replace(earlier, csv="")
-        if entry.catalog not in opened:
-            continue
-        with errors.gathering():
-            locked = _pin_entry(stack, name, opened[entry.catalog], earlier)
-            twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)
-            if twin != name:
-                cause = f"{twin} already installs {locked.package} in namespace {locked.namespace}"
-                raise stack.error(("operators", name), cause)
-            declared[name] = locked
-
-    result = dict(declared)
-    complete = opened.keys() >= stack.declaration.catalogs.keys()
-    for namespace, names in sorted(namespaces.items()) if complete else ():
-        earlier_pins = [
-            each
-            for key, each in previous.operators.items()
-            if each.namespace == namespace and not each.asked and key not in unpin
-        ]
-        pins = {name: declared[name] for name in names.values()}
-        with errors.gathering():
-            for locked in _resolved(stack, namespace, pins, earlier_pins, opened):
-                taken = locked.package in result
-                fallback = f"{locked.package}@{namespace}" if taken else locked.package
-                result[names.get(locked.package, fallback)] = locked
-    errors.check()
-    return dict(sorted(result.items()))
-
-
-def _pin_entry(
-    stack: StackFile, name: str, opened: OpenCatalog, earlier: LockedOperator | None
-) -> LockedOperator:
-    entry = stack.declaration.operators[name]
-    try:
-        return pin(name, entry, opened, earlier)
-    except PinError as error:
-        where = ("operators", name, error.field)
-        raise UnmetError(entry.catalog, stack.error(where, str(error))) from None
-    except OlmError as error:
-        raise stack.error(("operators", name), str(error)) from None
-
-
-def _resolved(
-    stack: StackFile,
-    namespace: str,
-    pins: Mapping[str, LockedOperator],
-    earlier: list[LockedOperator],
-    opened: Opened,
-) -> Iterator[LockedOperator]:
-    """The namespace's pins, and the dependencies that OLM would install with them."""
-    entries, (first, *_) = stack.declaration.catalogs, pins
-    # A catalog that is put in a namespace of the stack's choosing is not a global one.
-    keys = {
-        name: SourceKey(name, entry.namespace)
-        for name, entry in entries.items()
-        if entry.namespace in ("", namespace) or any(p.catalog == name for p in pins.values())
-    }
-    sources = [
-        VisibleCatalog(key, opened[n].catalog, entries[n].priority) for n, key in keys.items()
-    ]
-
-    def request(each: LockedOperator) -> Request:
-        package = opened[each.catalog].catalog.packages.get(each.package)
-        csv = meant(package, each.csv, each.version)
-        return Request(each.package, keys[each.catalog], each.channel, csv)
-
-    automatic = stack.declaration.operators[first].install_plan_approval == Approval.AUTOMATIC
-    try:
-        choices = with_dependencies(
-            Resolver(namespace, sources),
-            [request(each) for each in pins.values()],
-            [request(each) for each in earlier if each.catalog in keys],
-            automatic,
-        )
-    except UnresolvableError as error:
-        unmet = stack.error(("operators", first), f"in namespace {namespace}, {error}")
-        raise UnmetError(pins[first].catalog, unmet) from None
-    declared = {each.package: each for each in pins.values()}
-    for choice in choices:
-        bundle = choice.bundle
-        locked = declared.get(bundle.package) or LockedOperator(
-            package=bundle.package,
-            catalog=choice.source.name,
-            channel=choice.channel,
-            version=bundle.version,
-            csv=bundle.name,
-            image=bundle.image,
-            namespace=namespace,
-        )
-        yield replace(locked, required_by=choice.required_by)

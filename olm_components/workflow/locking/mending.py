@@ -27,7 +27,7 @@ from olm_components.workflow.connections import Access
 from olm_components.workflow.git import GitError, versions_of
 from olm_components.workflow.locking.catalogs import misfit, open_declared
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.make_lock import earlier_pin
+from olm_components.workflow.locking.pinning import earlier_pin
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from olm_components.model.kubernetes import plain
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import Asked, Lock, LockedOperator, read_lock, source_of
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import misfit, open_declared
-from olm_components.workflow.locking.make_lock import CHECKSUM, Opened, make_lock, pin_all
+from olm_components.workflow.locking.catalogs import Opened, misfit, open_declared
+from olm_components.workflow.locking.make_lock import CHECKSUM, make_lock
 from olm_components.workflow.locking.manifests import locations
+from olm_components.workflow.locking.pinning import pin_all
 
 # The fields of a pin that are resolved and not copied from the declaration, as the lock names them.
 _RESOLVED = ("version", "csv", "channel", "namespace", "image", "catalog", "package", "requiredBy")
