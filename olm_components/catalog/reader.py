@@ -1,6 +1,6 @@
 """The way in to every kind of catalog."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -11,8 +11,9 @@ from olm_components.files.reading import os_errors_as_input
 from olm_components.files.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, LineError, OlmError
+from olm_components.oci.catalog_layout import keep_catalog_or_bundle
 from olm_components.oci.reference import REFERENCE
-from olm_components.oci.remote import Remote, Used
+from olm_components.oci.remote import Progress, Remote, Used
 
 
 class OpenCatalog:
@@ -54,9 +55,9 @@ class Reader:
         self,
         offline: bool = False,
         mirrors: Mapping[str, str] = {},
-        progress: Callable[[str], None] = lambda message: None,
+        progress: Progress = lambda message: None,
     ) -> None:
-        self._remote = Remote(offline, mirrors, progress)
+        self._remote = Remote(keep_catalog_or_bundle, offline, mirrors, progress)
 
     @property
     def used(self) -> Used:

@@ -1,4 +1,4 @@
-"""What an image is made of, and which of its files are a catalog or a bundle."""
+"""What an image is made of, and how its parts become files."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from olm_components.model.errors import OlmError
-from olm_components.oci.layers import Unpacker, inside
+from olm_components.oci.layers import Unpacker
 from olm_components.oci.reference import DIGEST
+from olm_components.oci.unpacked import Layout
 
 MAX_DOCUMENT_MB = 4
-_LABELS = "operators.operatorframework.io."
-_USUAL_CATALOGS = ("configs", "database/index.db")
 
 Digest = Annotated[str, msgspec.Meta(pattern=rf"\A(?:{DIGEST.pattern})\Z")]
 
@@ -39,7 +38,7 @@ class _Descriptor(Struct):
     platform: _Platform | None = None
 
 
-class Manifest(Struct):
+class ImageManifest(Struct):
     manifests: list[_Descriptor] | None = None
     config: _Descriptor | None = None
     layers: list[_Descriptor] | None = None
@@ -68,30 +67,24 @@ def gather(digest: str, blobs: Blobs) -> list[str]:
     return [*image.documents, *(layer.digest for layer in image.layers)]
 
 
-def unpack(digest: str, blobs: Blobs, files: Path) -> str:
-    """Writes the image's catalog or bundle into a new folder, and returns its path there."""
-    _, labels, layers = _describe(digest, blobs)
-    named = labels.get(f"{_LABELS}index.configs.v1") or labels.get(f"{_LABELS}index.database.v1")
-    catalogs = [inside(named)] if named else _USUAL_CATALOGS
-    manifests = inside(labels.get(f"{_LABELS}bundle.manifests.v1") or "manifests")
-    files.mkdir(parents=True)
-    unpacker = Unpacker(files, catalogs if named else [*catalogs, manifests, "metadata"])
-    for layer in layers:
-        with blobs.layer(layer.digest, layer.size).open("rb") as file:
-            unpacker.apply(file)
-    unpacker.finish()
-    if not named and manifests and (files / manifests).is_dir():
-        (files / manifests).rename(files / "manifests")
-        return ""
-    for path in catalogs:
-        if (files / path).exists():
-            return path
-    raise OlmError(f"it holds no catalog at /{catalogs[0]}, and no bundle")
+def unpack(digest: str, blobs: Blobs, files: Path, layout: Layout) -> str:
+    """Write what `layout` keeps of the image into a new folder, and return its root there."""
+    image = _describe(digest, blobs)
+
+    def extract(paths: Sequence[str]) -> None:
+        files.mkdir(parents=True)
+        unpacker = Unpacker(files, paths)
+        for layer in image.layers:
+            with blobs.layer(layer.digest, layer.size).open("rb") as file:
+                unpacker.apply(file)
+        unpacker.finish()
+
+    return layout(image.labels, extract, files)
 
 
 def _describe(digest: str, blobs: Blobs) -> _Image:
     documents = [digest]
-    while (manifest := decode(blobs.document("manifests", documents[-1]), Manifest)).manifests:
+    while (manifest := decode(blobs.document("manifests", documents[-1]), ImageManifest)).manifests:
         if len(documents) > 3:
             raise OlmError("its indexes are nested more than three deep")
         documents.append(_choose(manifest.manifests).digest)

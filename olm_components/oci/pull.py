@@ -5,7 +5,7 @@ from pathlib import Path
 
 from olm_components.files import network, store
 from olm_components.model.errors import OlmError
-from olm_components.oci.image_format import MAX_DOCUMENT_MB, Manifest, decode
+from olm_components.oci.image_format import MAX_DOCUMENT_MB, ImageManifest, decode
 from olm_components.oci.layers import MAX_BYTES
 from olm_components.oci.reference import DIGEST, Reference
 from olm_components.oci.registry import Registries
@@ -19,7 +19,7 @@ class Puller:
         response = self._registries.get(image, f"manifests/{image.tag}")
         data = network.body(response, MAX_DOCUMENT_MB, "the manifest")
         claimed = response.headers.get("Docker-Content-Digest", "")
-        decode(data, Manifest)
+        decode(data, ImageManifest)
         digest = claimed if DIGEST.fullmatch(claimed) else store.digest_of(data)
         _keep(data, digest)
         return digest

@@ -11,10 +11,13 @@ from olm_components.files import store
 from olm_components.model.errors import OlmError
 from olm_components.oci import unpacked
 from olm_components.oci.reference import DIGEST, Reference, mirrored
+from olm_components.oci.unpacked import Layout
 
 if TYPE_CHECKING:
     from olm_components.files.network import HttpClient
     from olm_components.oci.pull import Puller
+
+type Progress = Callable[[str], None]
 
 MAX_DOWNLOAD_MB = 64
 # Tags from an archive are kept apart from those that a registry has answered for.
@@ -61,10 +64,10 @@ class _Parts:
 
 class Remote:
     def __init__(
-        self, offline: bool, mirrors: Mapping[str, str], progress: Callable[[str], None]
+        self, layout: Layout, offline: bool, mirrors: Mapping[str, str], progress: Progress
     ) -> None:
         self.offline, self._mirrors, self._progress = offline, mirrors, progress
-        self.used = Used()
+        self._layout, self.used = layout, Used()
 
     @cached_property
     def _http(self) -> HttpClient:
@@ -116,7 +119,7 @@ class Remote:
         return next(filter(None, found), b"").decode()
 
     def unpacked(self, image: str, digest: str) -> Path:
-        """The image's catalog, or its bundle's folder. A damaged copy is unpacked again."""
+        """Return the root of the image's files. A damaged copy is unpacked again."""
         root = unpacked.find(digest) or unpacked.add(digest, partial(self._unpack, image, digest))
         self.used.images[digest] = partial(self._gather, image, digest)
         return root
@@ -127,7 +130,7 @@ class Remote:
         with self._pulling(image) as source:
             if not self.offline:
                 self._progress(f"Pulling {source}")
-            return unpack(digest, _Parts(self, image, source), files)
+            return unpack(digest, _Parts(self, image, source), files, self._layout)
 
     def _gather(self, image: str, digest: str) -> list[str]:
         from olm_components.oci.image_format import gather

@@ -23,6 +23,7 @@ from olm_components.files.listing import list_files
 from olm_components.files.reading import os_errors_as_input, read_limited
 from olm_components.model.errors import InputError, OlmError
 from olm_components.oci import image_format, unpacked
+from olm_components.oci.catalog_layout import keep_catalog_or_bundle
 from olm_components.oci.image_format import MAX_DOCUMENT_MB, Digest
 from olm_components.oci.reference import DIGEST
 from olm_components.oci.remote import IMPORTED_TAGS, Used
@@ -156,7 +157,7 @@ class _Staged:
 
     def unpack(self, digest: str) -> str:
         try:
-            root = image_format.unpack(digest, self, self._image(digest))
+            root = image_format.unpack(digest, self, self._image(digest), keep_catalog_or_bundle)
         except OlmError as error:
             raise OlmError(f"image {digest}: {error}") from None
         self._count(sum(each.st_size for each in list_files(self._image(digest)).values()))

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,9 +11,13 @@ from msgspec import Struct
 from olm_components.files import store
 from olm_components.files.listing import Stamp, list_files, stamp
 
+# Chooses what to keep of an image. It gets the labels, a function that extracts the paths that it
+# is given, and the folder where they land. It returns the root: the path there that readers want.
+# The cache knows an image by its digest alone, so all of its users must choose alike.
+type Layout = Callable[[Mapping[str, str], Callable[[Sequence[str]], None], Path], str]
+
 
 class _Receipt(Struct):
-    # The path of the catalog or bundle among the files.
     root: str
     # By the file's name, as bytes in hex, since a name need not be text.
     digests: dict[str, str]
@@ -21,7 +25,7 @@ class _Receipt(Struct):
 
 
 def find(digest: str) -> Path | None:
-    """Returns the image's catalog or bundle, unless a file of it was added, lost or changed.
+    """Returns the image's root, unless a file of it was added, lost or changed.
 
     Only files whose size, times or inode have changed are read, so that a warm run stays fast,
     and a cache that was copied stays usable.
@@ -45,9 +49,9 @@ def find(digest: str) -> Path | None:
 
 
 def add(digest: str, fill: Callable[[Path], str]) -> Path:
-    """Returns the image's catalog or bundle, once this run or another has put it in the cache.
+    """Returns the image's root, once this run or another has put it in the cache.
 
-    `fill` creates the folder that it is given, and returns the path of the catalog or bundle there.
+    `fill` creates the folder that it is given, and returns the path of the root there.
     """
     from filelock import FileLock
 
