@@ -24,6 +24,7 @@ class Piece(NamedTuple):
 
 class StreamError(Exception):
     def __init__(self, offset: int, cause: str) -> None:
+        super().__init__(cause)
         self.offset, self.cause = offset, cause
 
 

@@ -87,6 +87,7 @@ _FIELDS = {
 
 class BlobError(Exception):
     def __init__(self, cause: str, package: str = "") -> None:
+        super().__init__(cause)
         self.cause, self.package = cause, package
 
 

@@ -29,6 +29,8 @@ from olm_components.model.errors import InputError
 from olm_components.oci.reference import REFERENCE
 
 _OWNER = re.compile(rb"""^package: *["']?([-a-z0-9]+)["']?\s*$""", re.MULTILINE)
+# A blob's schema and name.
+type _BlobKey = tuple[str, str]
 
 
 class _Draft:
@@ -37,8 +39,7 @@ class _Draft:
         self.channels: dict[str, Channel] = {}
         self.bundles: dict[str, Bundle] = {}
         self.notices: tuple[blobs.Notice, ...] = ()
-        # Of each blob, by schema and name.
-        self.places: dict[tuple[str, str], Place] = {}
+        self.places: dict[_BlobKey, Place] = {}
         # Of the bundles that have manifests or metadata in the catalog.
         self.held: dict[str, Place] = {}
 
@@ -61,13 +62,12 @@ class _Loader:
             try:
                 for piece in split(file):
                     self._digest.add(piece.data)
-                    self._read_piece(
-                        piece, Place(name, piece.offset, len(piece.data), piece.is_json)
-                    )
+                    self._read_piece(name, piece)
             except StreamError as error:
                 self._report("", Place(name, error.offset), error.cause)
 
-    def _read_piece(self, piece: Piece, place: Place) -> None:
+    def _read_piece(self, name: str, piece: Piece) -> None:
+        place = Place(name, piece.offset, len(piece.data), piece.is_json)
         try:
             for blob in self._blobs(piece, place):
                 self._add(blob, place)
@@ -242,14 +242,13 @@ def read_held(path: Path, place: Place, bundle: Bundle) -> BundleContents | None
     try:
         # Base64 cannot be mistaken for anything but text.
         read = blobs.read_blobs(piece, unread=(blobs.OBJECT,), as_typed=True)
-        found = [b for b in read if isinstance(b, blobs.BundleBlob)]
-        found = [b for b in found if (b.package, b.name) == (bundle.package, bundle.name)]
-        if not found:
-            raise ValueError("the file changed while it was in use")
-        return _held(found[0], bundle)
+        for blob in read:
+            same = (blob.package, blob.name) == (bundle.package, bundle.name)
+            if same and isinstance(blob, blobs.BundleBlob):
+                return _held(blob, bundle)
+        raise ValueError("the file changed while it was in use")
     except (ValueError, RecursionError, StreamError, blobs.BlobError) as error:
-        cause = getattr(error, "cause", error)
-        raise InputError(path, None, f"cannot read bundle {bundle.name}: {cause}") from None
+        raise InputError(path, None, f"cannot read bundle {bundle.name}: {error}") from None
 
 
 def _held(blob: blobs.BundleBlob, bundle: Bundle) -> BundleContents | None:

@@ -121,7 +121,7 @@ class _FolderLoader:
         tolerated = tuple(each for each in self._tolerated if each.package in packages)
         return Index("folders", digest, Catalog(packages, problems, tolerated), self._places)
 
-    def _problem(self, package: str, error: Exception, path: str) -> Problem:
+    def _problem(self, package: str, error: Exception | str, path: str) -> Problem:
         if isinstance(error, InputError):
             return Problem(package, error.place, error.cause)
         return Problem(package, (self._label + path).rstrip("/"), str(error))
@@ -129,7 +129,7 @@ class _FolderLoader:
     def _report(self, package: str, error: Exception, path: str = "") -> None:
         self._problems.setdefault(package, self._problem(package, error, path))
 
-    def _omit(self, package: str, error: Exception, path: str) -> None:
+    def _omit(self, package: str, error: Exception | str, path: str) -> None:
         self._tolerated.append(self._problem(package, error, path))
 
     def _read(self, name: str) -> bytes:
@@ -196,10 +196,10 @@ class _FolderLoader:
         try:
             properties += annotated_properties(csv)
         except ValueError:
-            self._omit(package, ValueError("the olm.properties annotation is invalid"), folder)
+            self._omit(package, "the olm.properties annotation is invalid", folder)
         edges = csv.entry()
         if (text := csv.annotations.skip_range) and not edges.skip_range:
-            self._omit(package, ValueError(f"olm.skipRange {text!r} is not a range"), folder)
+            self._omit(package, f"olm.skipRange {text!r} is not a range", folder)
         try:
             Version.parse(csv.spec.version)
             crds = [each for each in read.values() if isinstance(each, CrdFile)]
@@ -263,8 +263,7 @@ class _FolderLoader:
         for _, _, cause in faults(package):
             raise ValueError(cause)
         for name in sorted(found.keys() - package.bundles.keys()):
-            error = ValueError(f"no channel's head leads to {name}")
-            self._omit(package.name, error, found[name].folder)
+            self._omit(package.name, f"no channel's head leads to {name}", found[name].folder)
         self._packages[package.name] = package
         self._places[package.name] = {name: Place(found[name].folder) for name in package.bundles}
 

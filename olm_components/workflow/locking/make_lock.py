@@ -11,13 +11,7 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Package
 from olm_components.model.errors import Errors, FieldPath, InputError, OlmError
 from olm_components.stack.load import StackFile, is_url
-from olm_components.stack.lock import (
-    FORMAT_VERSION,
-    Lock,
-    LockedCatalog,
-    LockedOperator,
-    source_of,
-)
+from olm_components.stack.lock import FORMAT_VERSION, Lock, LockedCatalog, LockedOperator, source_of
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import Opened, misfit, open_declared
 from olm_components.workflow.locking.manifests import locations, read_location

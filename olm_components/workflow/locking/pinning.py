@@ -24,11 +24,7 @@ from olm_components.planner.v0.resolution import (
     VisibleCatalog,
 )
 from olm_components.stack.load import StackFile
-from olm_components.stack.lock import (
-    Asked,
-    Lock,
-    LockedOperator,
-)
+from olm_components.stack.lock import Asked, Lock, LockedOperator
 from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.locking.catalogs import Opened
 
@@ -55,16 +51,19 @@ def pin(
         suggested, own_only = earlier.namespace, earlier.own_namespace_only
     else:
         suggested, own_only = _placement(opened, bundle)
+    locked = _pin_at(bundle, entry.catalog, channel, entry.namespace or suggested)
+    return replace(locked, package=package.name, own_namespace_only=own_only, asked=Asked.of(entry))
+
+
+def _pin_at(bundle: Bundle, catalog: str, channel: str, namespace: str) -> LockedOperator:
     return LockedOperator(
-        package=package.name,
-        catalog=entry.catalog,
+        package=bundle.package,
+        catalog=catalog,
         channel=channel,
         version=bundle.version,
         csv=bundle.name,
         image=bundle.image,
-        namespace=entry.namespace or suggested,
-        own_namespace_only=own_only,
-        asked=Asked.of(entry),
+        namespace=namespace,
     )
 
 
@@ -180,14 +179,6 @@ def _resolved(
         raise UnmetError(pins[first].catalog, unmet) from None
     declared = {each.package: each for each in pins.values()}
     for choice in choices:
-        bundle = choice.bundle
-        locked = declared.get(bundle.package) or LockedOperator(
-            package=bundle.package,
-            catalog=choice.source.name,
-            channel=choice.channel,
-            version=bundle.version,
-            csv=bundle.name,
-            image=bundle.image,
-            namespace=namespace,
-        )
+        dependency = _pin_at(choice.bundle, choice.source.name, choice.channel, namespace)
+        locked = declared.get(dependency.package, dependency)
         yield replace(locked, required_by=choice.required_by)
