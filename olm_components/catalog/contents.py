@@ -29,16 +29,18 @@ _SPEC_NAMES = {
 def from_manifests(
     manifests: Sequence[Any], related: Iterable[str] = (), maybe_partial: bool = False
 ) -> BundleContents | None:
-    """None if there is no CSV. A catalog that names an image may embed only some manifests."""
-    objects = [each for each in manifests if isinstance(each, dict) and "kind" in each]
-    csv = next((each for each in objects if each["kind"] == CSV), None)
+    """Return None if there is no CSV. A catalog that names an image may embed only a part."""
+    objects = [
+        manifest for manifest in manifests if isinstance(manifest, dict) and "kind" in manifest
+    ]
+    csv = next((manifest for manifest in objects if manifest["kind"] == CSV), None)
     if csv is None:
         return None
-    others = tuple(each for each in objects if each["kind"] != CSV)
+    others = tuple(manifest for manifest in objects if manifest["kind"] != CSV)
     complete = not maybe_partial or (
         bool(_values_at(csv, "spec", "install", "spec", "deployments"))
         and set(_values_at(csv, "spec", "customresourcedefinitions", "owned", "name"))
-        <= {name for each in others for name in _values_at(each, "metadata", "name")}
+        <= {name for manifest in others for name in _values_at(manifest, "metadata", "name")}
     )
     pods = ("spec", "install", "spec", "deployments", "spec", "template", "spec")
     images = [
@@ -47,14 +49,14 @@ def from_manifests(
         *_values_at(csv, *pods, "containers", "image"),
         *_values_at(csv, *pods, "initContainers", "image"),
     ]
-    found = {each for each in images if each and isinstance(each, str)}
+    found = {image for image in images if image and isinstance(image, str)}
     return BundleContents(csv, others, complete, tuple(sorted(found)))
 
 
 def _values_at(value: Any, *path: str) -> list[Any]:
-    """Every value at the path, through any lists on the way."""
+    """Return every value at the path, through lists. Unlike `at`, put up with any shape."""
     if isinstance(value, list):
-        return [found for each in value for found in _values_at(each, *path)]
+        return [found for item in value for found in _values_at(item, *path)]
     if not path:
         return [] if value is None else [value]
     return _values_at(value.get(path[0]), *path[1:]) if isinstance(value, dict) else []
@@ -73,7 +75,7 @@ def from_metadata(bundle: Bundle, metadata: dict[str, Any], related: list[str]) 
 
 
 def from_folder(folder: Path, label: str) -> BundleContents:
-    """As OLM unpacks a bundle: the first document of each file that is not hidden."""
+    """Read a bundle as OLM does: the first document of each file that is not hidden."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     files = {
         p.name: read_limited(p, MAX_DOCUMENT_BYTES, label + p.name)

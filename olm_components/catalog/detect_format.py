@@ -22,7 +22,7 @@ _SNIFF = 4 << 20
 
 
 def read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
-    """`label` stands for the path in messages."""
+    """Index the catalog at a path, for which `label` stands in messages."""
     path = path.absolute()
     folder = path if path.is_dir() else path.parent
     prefix = f"{label.rstrip('/')}/" if path.is_dir() else label.removesuffix(path.name)
@@ -67,7 +67,7 @@ def _build(folder: Path, label: str, prefix: str, names: list[str]) -> Index:
 
 
 def _is_bundle_file(folder: Path, name: str) -> bool:
-    """A file-based catalog often has a package.yaml too, with other fields."""
+    """Tell a bundle's or a package's file from the package.yaml of a file-based catalog."""
     if not _BUNDLE_FILE.search(name):
         return False
     start = _start_of(folder / name)

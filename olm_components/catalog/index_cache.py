@@ -71,7 +71,7 @@ class _Lazy[T](Mapping[str, T]):
 
 
 class ContentDigest:
-    """The same for every checkout of the same files, whatever their line endings."""
+    """A digest that is the same for every checkout of some files, whatever their line endings."""
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
@@ -95,7 +95,7 @@ def content_digest(files: Mapping[str, bytes]) -> str:
 
 
 def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen: bool) -> Index:
-    """`build` runs only if the files, or this program, changed since the index was saved.
+    """Return the saved index, or `build` one if the files or this program have changed since.
 
     `frozen` promises that nothing writes to the files.
     """
@@ -113,7 +113,7 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
     finally:
         if collecting:
             gc.enable()
-    if frozen or all(now - each.st_ctime_ns > _SETTLING_NS for each in files.values()):
+    if frozen or all(now - status.st_ctime_ns > _SETTLING_NS for status in files.values()):
         catalog = index.catalog
         fields = (catalog.packages, index.places, catalog.problems, catalog.tolerated)
         write_entry(entry, msgspec.json.encode((fingerprint, index.format, index.digest, *fields)))
@@ -123,8 +123,8 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
 def _fingerprint(files: Mapping[str, os.stat_result]) -> str:
     program = Path(__file__).parent.parent
     stamps = [
-        (name, stamp(each))
+        (name, stamp(status))
         for listing in (files, *(list_files(program / p) for p in ("catalog", "files", "model")))
-        for name, each in listing.items()
+        for name, status in listing.items()
     ]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -22,14 +22,14 @@ class PackageManifest(Struct, rename="camel"):
 
 
 def precedence(version: str) -> tuple[Version, list[tuple[bool, int, str]]]:
-    """Between equal versions, opm compares build metadata as it would prereleases."""
+    """Return opm's sort key, in which build metadata breaks ties as a prerelease would."""
     build = version.partition("+")[2].split(".") if "+" in version else []
-    order = [(False, int(each), "") if each.isdigit() else (True, 0, each) for each in build]
+    order = [(False, int(word), "") if word.isdigit() else (True, 0, word) for word in build]
     return Version.parse(version), order
 
 
 def follow_replaces(head: str, edges: Mapping[str, ChannelEntry]) -> list[ChannelEntry]:
-    """The chain from the head, whatever channels its bundles name, then what it skips."""
+    """Return the chain from the head, whatever channels its bundles name, then what it skips."""
     chain: dict[str, ChannelEntry] = {}
     name = head
     while name in edges:
@@ -47,7 +47,7 @@ def follow_replaces(head: str, edges: Mapping[str, ChannelEntry]) -> list[Channe
 def follow_versions(
     bundles: Sequence[Bundle], edges: Mapping[str, ChannelEntry], skip_patches: bool
 ) -> list[ChannelEntry]:
-    """`bundles` are in rising order. Their own replaces and skips are disregarded."""
+    """Link `bundles`, which are in rising order, in place of their own replaces and skips."""
 
     def step(bundle: Bundle) -> object:
         version = Version.parse(bundle.version)
@@ -66,12 +66,12 @@ def from_package_manifest(
     manifest: PackageManifest, edges: Mapping[str, ChannelEntry], bundle: Callable[[str], Bundle]
 ) -> Package:
     channels = {}
-    for each in manifest.channels:
-        if each.name in channels:
-            raise ValueError(f"channel {each.name!r} is listed twice")
-        if each.current_csv not in edges:
-            raise ValueError(f"there is no {each.current_csv}, the head of channel {each.name!r}")
-        channels[each.name] = entries = follow_replaces(each.current_csv, edges)
+    for head in manifest.channels:
+        if head.name in channels:
+            raise ValueError(f"channel {head.name!r} is listed twice")
+        if head.current_csv not in edges:
+            raise ValueError(f"there is no {head.current_csv}, the head of channel {head.name!r}")
+        channels[head.name] = entries = follow_replaces(head.current_csv, edges)
         for entry in entries:
             if entry.replaces and entry.replaces not in edges:
                 raise ValueError(f"there is no {entry.replaces}, which {entry.name} replaces")
@@ -88,5 +88,7 @@ def make_package(
     bundle: Callable[[str], Bundle],
 ) -> Package:
     listed = sorted({entry.name for entries in channels.values() for entry in entries})
-    built = {each: Channel(each, tuple(entries)) for each, entries in sorted(channels.items())}
-    return Package(name, default_channel, built, {each: bundle(each) for each in listed})
+    built = {
+        channel: Channel(channel, tuple(entries)) for channel, entries in sorted(channels.items())
+    }
+    return Package(name, default_channel, built, {csv: bundle(csv) for csv in listed})

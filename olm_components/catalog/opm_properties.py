@@ -77,17 +77,17 @@ class CrdFile(Struct):
 
     @property
     def versions(self) -> list[str]:
-        listed = [each.name for each in self.spec.versions or ()]
+        listed = [version.name for version in self.spec.versions or ()]
         return [*listed, self.spec.version] if self.spec.version else listed
 
 
 def annotated_properties(csv: Csv) -> tuple[Property, ...]:
-    """Raises ValueError."""
+    """Read the olm.properties annotation. Raises ValueError."""
     return listed_properties(csv.annotations.properties or "[]")
 
 
 def check_not_a_substitute(csv: Csv) -> None:
-    """Raises ValueError, as opm does unless its alpha features are on.
+    """Raise ValueError for olm.substitutesFor, as opm does unless its alpha features are on.
 
     With them, it rewrites the edges of other bundles, so leaving the annotation out is no answer.
     """
@@ -106,27 +106,29 @@ def make_bundle(
     properties: Iterable[Property],
     dependencies: Iterable[Property] = (),
 ) -> Bundle:
-    """Raises ValueError."""
+    """Build a bundle with the properties that opm would give it. Raises ValueError."""
     spec = csv.spec
     custom = spec.customresourcedefinitions or _Apis()
     served = spec.apiservicedefinitions or _Apis()
     provided = [_gvk(c.spec.group, v, c.spec.names.kind) for c in crds for v in c.versions]
     provided += _described(custom.owned, served.owned)
     required = _described(custom.required, served.required)
-    provided += [(each.type, each.value) for each in properties if each.type != "olm.package"]
-    required += [(each.type, each.value) for each in dependencies]
+    provided += [
+        (stated.type, stated.value) for stated in properties if stated.type != "olm.package"
+    ]
+    required += [(stated.type, stated.value) for stated in dependencies]
     if spec.release:
         own = {"packageName": package, "version": spec.version, "release": str(spec.release)}
         provided.append(("olm.package", own))
-    unique = [each for at, each in enumerate(provided) if each not in provided[:at]]
+    unique = [pair for at, pair in enumerate(provided) if pair not in provided[:at]]
     merged = merge_properties(package, spec.version, unique, required)
     return Bundle(csv.metadata.name, package, spec.version, properties=merged)
 
 
 def _described(crds: list[_Api] | None, services: list[_Api] | None) -> list[Pair]:
     return [
-        *(_gvk(each.name.partition(".")[2], each.version, each.kind) for each in crds or ()),
-        *(_gvk(each.group, each.version, each.kind) for each in services or ()),
+        *(_gvk(crd.name.partition(".")[2], crd.version, crd.kind) for crd in crds or ()),
+        *(_gvk(service.group, service.version, service.kind) for service in services or ()),
     ]
 
 

@@ -86,7 +86,7 @@ def _graph_fault(channel: Channel) -> str | None:
 
 
 def _bundle_fault(bundle: Bundle, versions: dict[str, str]) -> str | None:
-    own = [each.value for each in bundle.properties if each.type == "olm.package"]
+    own = [stated.value for stated in bundle.properties if stated.type == "olm.package"]
     if len(own) != 1:
         return f"needs one olm.package property, and has {len(own)}"
     if own[0].get("packageName") != bundle.package:

@@ -17,7 +17,7 @@ from olm_components.oci.remote import Progress, Remote, Used
 
 
 class OpenCatalog:
-    """Safe to use from several threads."""
+    """A catalog, and the way to its bundles' manifests. It is safe to use from several threads."""
 
     def __init__(self, catalog: Catalog, digest: str, held: Held, remote: Remote) -> None:
         self.catalog, self.digest = catalog, digest
@@ -25,7 +25,7 @@ class OpenCatalog:
         self._summaries: dict[BundleKey, BundleContents | None] = {}
 
     def summary(self, bundle: Bundle) -> BundleContents | None:
-        """What the catalog itself holds about the bundle. Nothing is pulled."""
+        """Return what the catalog itself holds about the bundle. Nothing is pulled."""
         key = bundle.package, bundle.name
         if key not in self._summaries:
             with os_errors_as_input():
@@ -33,7 +33,7 @@ class OpenCatalog:
         return self._summaries[key]
 
     def contents(self, bundle: Bundle) -> BundleContents:
-        """Every manifest: those in the catalog if they are all there, else the image's."""
+        """Return every manifest: from the catalog if they are all there, else from the image."""
         try:
             if (held := self.summary(bundle)) and held.complete:
                 return held
@@ -49,7 +49,7 @@ class OpenCatalog:
 
 
 class Reader:
-    """`mirrors` maps the start of an image reference to what is pulled instead."""
+    """Opens catalogs. `mirrors` maps the start of an image reference to what is pulled instead."""
 
     def __init__(
         self,
@@ -65,14 +65,14 @@ class Reader:
         return self._remote.used
 
     def resolve(self, image: str) -> str:
-        """The digest that a tag names now or, offline, named when it was last looked up."""
+        """Return the digest that a tag names now or, offline, named when it was last looked up."""
         return self._remote.resolve(image)
 
     def download(self, url: str, sha256: str | None = None) -> bytes:
         return self._remote.download(url, sha256)
 
     def open(self, reference: str) -> OpenCatalog:
-        """A path if there is one, else an image. A mistyped path is not sought on Docker Hub."""
+        """Open a path, or else an image. A mistyped path is not sought on Docker Hub."""
         first, slash, _ = reference.partition("/")
         has_host = slash and ("." in first or first == "localhost")
         is_image = REFERENCE.fullmatch(reference) and (has_host or ":" in reference)
@@ -102,7 +102,7 @@ class Reader:
         return OpenCatalog(source.catalog(), source.digest(), source.held, self._remote)
 
     def open_address(self, address: str) -> OpenCatalog:
-        """`summary` asks the server again, so it needs the address to be still reachable."""
+        """Open a running catalog. It must stay reachable, because `summary` asks it again."""
         from olm_components.catalog.formats.grpc_api import RegistryApi
 
         if self._remote.offline:

@@ -12,7 +12,7 @@ Blob = dict[str, Any]
 
 
 def render(package: Package, objects: Callable[[Bundle], Sequence[Blob]]) -> list[Blob]:
-    """`objects` gives every manifest, the CSV included, of a bundle that has no image.
+    """Return the package's blobs. `objects` gives all manifests of a bundle that has no image.
 
     Bundles that no channel lists are left out, because opm refuses them.
     """
@@ -26,13 +26,19 @@ def render(package: Package, objects: Callable[[Bundle], Sequence[Blob]]) -> lis
         head = {"schema": "olm.channel", "package": package.name, "name": channel.name}
         blobs.append({**head, "entries": channel.entries})
     for bundle in bundles:
-        inline = [] if bundle.image else [_inline(each) for each in objects(bundle)]
+        inline = [] if bundle.image else [_inline(manifest) for manifest in objects(bundle)]
         head = {"schema": "olm.bundle", "package": package.name, "name": bundle.name}
         blobs.append({**head, "image": bundle.image, "properties": [*bundle.properties, *inline]})
     notices = [
         ({"schema": "olm.package"}, package.deprecation),
-        *(({"schema": "olm.channel", "name": each.name}, each.deprecation) for each in channels),
-        *(({"schema": "olm.bundle", "name": each.name}, each.deprecation) for each in bundles),
+        *(
+            ({"schema": "olm.channel", "name": channel.name}, channel.deprecation)
+            for channel in channels
+        ),
+        *(
+            ({"schema": "olm.bundle", "name": bundle.name}, bundle.deprecation)
+            for bundle in bundles
+        ),
     ]
     if entries := [{"reference": about, "message": text} for about, text in notices if text]:
         blobs.append({"schema": "olm.deprecations", "package": package.name, "entries": entries})

@@ -25,13 +25,13 @@ def cache_root() -> Path:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Readers, and a run after a kill, see the old content or the new, never a part."""
+    """Replace the file at once: readers, and a later run, see the old content or the new."""
     with _blaming(path), _staged(path, data) as partial:
         partial.replace(path.resolve())
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
-    """Replaces all of the files, in order, or none. Only a kill can come between two of them.
+    """Replace all of the files, in order, or none. Only a kill can come between two of them.
 
     The new content and the old are both on the disk before the first rename, so that going back
     needs no space.
@@ -63,7 +63,7 @@ def _blaming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _staged(path: Path, data: bytes) -> Iterator[Path]:
-    """Yields a hidden file with the data, beside `path` so that a rename can put it in place."""
+    """Yield a hidden file with the data, beside `path` so that a rename can put it in place."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
@@ -79,7 +79,7 @@ def _staged(path: Path, data: bytes) -> Iterator[Path]:
 
 @contextmanager
 def _writing_in(folder: Path) -> Iterator[None]:
-    """Clears what killed writers have left in the folder.
+    """Clear what killed writers have left in the folder.
 
     Writers share a lock on it, which a kill releases. So whoever can hold that lock alone knows
     that every partial file is abandoned.

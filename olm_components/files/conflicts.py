@@ -11,13 +11,13 @@ _FOLLOWS = {b"<": (b"",), b"|": (b"<",), b"=": (b"<", b"|"), b">": (b"=",)}
 
 
 def conflict_line(data: bytes) -> int | None:
-    """Returns the line of the first marker, if there is one."""
+    """Return the line of the first marker, if there is one."""
     found = _MARKER.search(data)
     return data.count(b"\n", 0, found.start()) + 1 if found else None
 
 
 def sides(file: Path, data: bytes) -> tuple[bytes, bytes]:
-    """Returns the file with our side of every conflict, and with theirs.
+    """Return the file with our side of every conflict, and with theirs.
 
     What a side lacks becomes empty lines, so that an error in it names the file's own line.
     """

@@ -31,7 +31,7 @@ class Document(NamedTuple):
     lines: Lines
 
     def error(self, field: FieldPath, cause: str) -> InputError:
-        """Names the line of that part, or of the nearest one above it that is written out."""
+        """Name the line of that part, or of the nearest one above it that is written out."""
         written = field
         while written not in self.lines:
             written = written[:-1]
@@ -39,17 +39,17 @@ class Document(NamedTuple):
 
 
 def load_documents(data: bytes, name: str, *, as_typed: bool = False) -> list[Any]:
-    """Plain JSON values, without the empty documents.
+    """Return the documents as plain JSON values, without the empty ones.
 
     With `as_typed`, YAML's numbers and booleans stay text, so that 4.10 is not 4.1.
     Refused: more than 64 MB, 200 levels of nesting, or 10 MB of expanded aliases.
     """
     loaded = _load(data, name, as_typed)
-    return [each for _, documents in loaded for each in documents if each is not None]
+    return [document for _, documents in loaded for document in documents if document is not None]
 
 
 def load_strictly(data: bytes, name: str) -> list[Document]:
-    """Loads the user's own manifests, in which a repeated key would drop something in silence."""
+    """Load the user's own manifests, in which a repeated key would drop something in silence."""
     from olm_components.files.outline import outlines
 
     found, line, position = [], 1, 0
@@ -77,9 +77,9 @@ def _load(data: bytes, name: str, as_typed: bool) -> Iterator[tuple[Piece, list[
 
 
 def load_piece(piece: Piece, as_typed: bool = False) -> list[Any]:
-    """Raises StreamError, with an offset in the piece's file."""
+    """Return the piece's documents. Raises StreamError, with an offset in the piece's file."""
     documents = [_json(piece)] if piece.is_json else _yaml(piece, as_typed)
-    return [each for each in documents if each is not None]
+    return [document for document in documents if document is not None]
 
 
 def _json(piece: Piece) -> Any:
@@ -103,7 +103,7 @@ def _yaml(piece: Piece, as_typed: bool) -> list[Any]:
 
 
 def _is_too_deep(json: bytes) -> bool:
-    """Peels off the innermost brackets, which is far quicker than walking the values."""
+    """Peel off the innermost brackets, which is far quicker than walking the values."""
     marks = _ESCAPE.sub(b"", json).translate(_SQUARE, _NOT_MARKS).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2])
     for _ in range(MAX_DEPTH):

@@ -7,7 +7,7 @@ type Stamp = tuple[int, int, int, int]
 
 
 def list_files(root: Path) -> dict[str, os.stat_result]:
-    """Regular files by relative name, in order. Like opm, it follows no link to a folder."""
+    """Return the regular files by relative name, in order. Like opm, skip linked folders."""
     if root.is_file():
         return {root.name: root.stat()}
     found, folders = {}, [""]
@@ -25,5 +25,5 @@ def list_files(root: Path) -> dict[str, os.stat_result]:
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    """Returns what changes whenever a file is written or replaced."""
+    """Return what changes whenever a file is written or replaced."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -18,7 +18,7 @@ from olm_components.model.errors import OlmError
 
 class _Retry(urllib3.Retry):
     def parse_retry_after(self, retry_after: str) -> float:
-        """A Retry-After that cannot be read counts as none, and does not end the retries."""
+        """Count a Retry-After that cannot be read as none, so that it does not end the retries."""
         try:
             return super().parse_retry_after(retry_after)
         except urllib3.exceptions.InvalidHeader:
@@ -55,7 +55,7 @@ def is_loopback(url: str) -> bool:
 
 
 def shown(url: str) -> str:
-    """Without the parts that may be secret."""
+    """Return the URL without the parts that may be secret."""
     return _parse(url)._replace(auth=None, query=None, fragment=None).url
 
 
@@ -64,7 +64,7 @@ def same_origin(one: str, other: str) -> bool:
 
 
 def check_onward(origin: str, target: str) -> None:
-    """A server may not send us on to plain HTTP or, from elsewhere, to this machine."""
+    """Refuse to be sent on to plain HTTP or, from elsewhere, to this machine."""
     if is_loopback(target):
         allowed = is_loopback(origin)
     else:
@@ -97,7 +97,7 @@ class HttpClient:
         retry: bool = True,
         method: str = "POST",
     ) -> BaseHTTPResponse:
-        """A GET, unless there is a `form` to send. The response's `url` is where it ended."""
+        """Send a GET, or else the `form`, following redirects. The response's `url` is the last."""
         for _ in range(_MAX_REDIRECTS):
             parsed = _parse(url)
             if parsed.scheme not in ("http", "https") or not parsed.host:
@@ -147,7 +147,7 @@ def _new_pool(url: Url) -> urllib3.PoolManager:
 
 
 def _tls(host: str) -> ssl.SSLContext:
-    """The system's authorities, and what Docker's and Podman's certs.d hold for the host."""
+    """Trust the system's authorities, and what Docker's and Podman's certs.d hold for the host."""
     context = ssl.create_default_context()
     docker = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
     for base in (docker, Path.home() / ".config/containers", "/etc/docker", "/etc/containers"):

@@ -36,7 +36,7 @@ class _Token(NamedTuple):
 
 
 def outlines(piece: Piece, first_line: int, name: str) -> Iterator[Lines]:
-    """Yields the lines of each document in a piece that has been loaded, and so is well formed."""
+    """Yield the lines of each document in a piece that has been loaded, and so is well formed."""
     tokens = (_json_tokens if piece.is_json else _yaml_tokens)(piece.data, first_line)
 
     def walk(start: _Token, where: FieldPath, lines: Lines) -> None:

@@ -45,13 +45,13 @@ def quick_json(piece: Piece) -> bytes | None:
 
 
 def is_doubtful(json: bytes) -> bool:
-    """Whether it holds text that, if it was not quoted, Kubernetes takes for something else."""
+    """Tell whether it holds text that, if it was unquoted, Kubernetes takes for something else."""
     return _DOUBTFUL.search(json) is not None
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """rapidyaml prints its errors as well as raising them. Other threads' output is not lost."""
+    """Silence rapidyaml, which prints its errors too, unless other threads may be printing."""
     if threading.active_count() > 1:
         yield
         return

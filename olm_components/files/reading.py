@@ -18,7 +18,7 @@ def os_errors_as_input(name: object = None) -> Iterator[None]:
 
 
 def read_limited(file: Path, max_bytes: int, name: str | None = None) -> bytes:
-    """Refuses a file over the limit without holding more of it. `name` stands for it in errors."""
+    """Refuse a file over the limit without holding more of it. `name` stands for it in errors."""
     try:
         with os_errors_as_input(name or file), file.open("rb") as stream:
             data = stream.read(max_bytes + 1)

@@ -38,7 +38,7 @@ def by_digest(kind: str, digest: str) -> Path:
 
 
 def read_entry(path: Path) -> bytes | None:
-    """Returns what `write_entry` wrote to this very path, or None."""
+    """Return what `write_entry` wrote to this very path, or None."""
     seal, _, data = (_read(path) or b"").partition(b"\n")
     return data if seal == _seal(path, data) else None
 
@@ -48,7 +48,7 @@ def write_entry(path: Path, data: bytes) -> None:
 
 
 def sealed(path: Path, data: bytes) -> bytes:
-    """Puts a checksum before the data, because a damaged entry may still parse."""
+    """Put a checksum before the data, because a damaged entry may still parse."""
     return _seal(path, data) + b"\n" + data
 
 
@@ -68,7 +68,7 @@ def write_blob(digest: str, data: bytes) -> None:
 
 
 def move_in(source: Path, entry: Path) -> None:
-    """Makes a file or a folder the entry, in place of whatever is there."""
+    """Make a file or a folder the entry, in place of whatever is there."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     if entry.is_dir():
         shutil.rmtree(entry)
@@ -85,6 +85,6 @@ def _read(path: Path) -> bytes | None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """A full or read-only cache makes the next run slower, and does not fail this one."""
+    """Write if possible: a full or read-only cache only makes the next run slower."""
     with suppress(OSError):
         write_whole(path, data)

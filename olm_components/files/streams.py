@@ -57,8 +57,11 @@ class _Window:
 
 
 def split(file: BinaryIO) -> Iterator[Piece]:
-    """As in Kubernetes, what starts with a brace is JSON, unless one of the first two values
-    shows it to be YAML. The pieces add up to the whole file, less any byte order mark."""
+    """Yield a piece for each document. They add up to the file, less any byte order mark.
+
+    As in Kubernetes, what starts with a brace is JSON, unless one of the first two values shows it
+    to be YAML.
+    """
     window, count = _Window(file), 0
     if _BRACE.match(window.data, window.at):
         try:

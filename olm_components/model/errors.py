@@ -8,7 +8,7 @@ type FieldPath = tuple[str | int, ...]
 
 
 def spelled_out(text: str) -> str:
-    """Writes line breaks and control characters as escapes, so that the text stays one line."""
+    """Write line breaks and control characters as escapes, so that the text stays one line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -53,7 +53,7 @@ class Errors:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """An InputError ends the block and is kept for `check`."""
+        """Keep an InputError that ends the block, for `check` to raise."""
         try:
             yield
         except SeveralError as several:
@@ -69,7 +69,7 @@ class Errors:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     import difflib
 
-    known = {each.lower(): spelled_out(each) for each in sorted(choices)}
+    known = {choice.lower(): spelled_out(choice) for choice in sorted(choices)}
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean {known[close[0]]}?"
     names = list(known.values())

@@ -6,7 +6,7 @@ DOCKER_HUB = "docker.io"
 
 
 def split_registry(image: str) -> tuple[str, str]:
-    """Returns the registry and the rest. What does not look like a host is a user of Docker Hub."""
+    """Return the registry and the rest. What does not look like a host is a user of Docker Hub."""
     first, slash, rest = image.partition("/")
     if not slash or not re.search("[.:A-Z]|^localhost$", first):
         return DOCKER_HUB, image

@@ -21,7 +21,7 @@ class _Holder(Struct):
 
 
 def property_value(kind: str, json: bytes) -> Any:
-    """Decodes a value. OLM parses a version's text, so the number 4.20 must not become 4.2."""
+    """Decode a value. OLM parses a version's text, so the number 4.20 must not become 4.2."""
     value = msgspec.json.decode(json)
     if kind == MAX_OPENSHIFT_VERSION and isinstance(value, float):
         text = json.decode().strip()
@@ -30,12 +30,12 @@ def property_value(kind: str, json: bytes) -> Any:
 
 
 def listed_properties(json: str) -> tuple[Property, ...]:
-    """Reads a list of properties. Raises ValueError."""
+    """Read a list of properties. Raises ValueError."""
     return _read(json, held=False)
 
 
 def held_properties(json: str | bytes) -> tuple[Property, ...]:
-    """Reads an object with a list under `properties`. Raises ValueError."""
+    """Read an object with a list under `properties`. Raises ValueError."""
     return _read(json, held=True)
 
 

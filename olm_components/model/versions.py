@@ -38,7 +38,7 @@ class Version:
     @staticmethod
     @cache
     def tolerant(text: str) -> Version:
-        """Also accepts surrounding space, a `v`, leading zeros, and `1` or `1.2`."""
+        """Parse, also accepting surrounding space, a `v`, leading zeros, and `1` or `1.2`."""
         parts = text.strip().removeprefix("v").split(".", 2)
         parts = [re.sub("^0+(?=[0-9])|^(?=[^0-9].)", _one_digit, part) for part in parts]
         try:
@@ -63,7 +63,7 @@ class Version:
 
 
 def _one_digit(match: re.Match[str]) -> str:
-    """Leading zeros go; a part that starts with no digit gains one."""
+    """Drop leading zeros, and put one before a part that starts with no digit."""
     return "" if match[0] else "0"
 
 
@@ -130,7 +130,7 @@ class Range:
 
 
 def _tokens(text: str) -> list[str]:
-    """A space after `<`, `>` or `=` does not split, and a lone character is dropped."""
+    """Split at spaces, except after `<`, `>` or `=`, and drop any lone character."""
     tokens = re.findall("(?:[<>=] *|[^ ])+", text)
     return [token.replace(" ", "") for token in tokens if len(token) > 1]
 

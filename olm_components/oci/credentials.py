@@ -68,7 +68,7 @@ def _config_files() -> Iterator[Path]:
         runtime and Path(runtime, "containers/auth.json"),
         Path.home() / ".config/containers/auth.json",
     )
-    return (Path(each) for each in candidates if each and Path(each).is_file())
+    return (Path(file) for file in candidates if file and Path(file).is_file())
 
 
 def _from_config(config: _LoginFile, image: Reference) -> Login | None:
@@ -90,7 +90,7 @@ def _from_config(config: _LoginFile, image: Reference) -> Login | None:
 
 
 def _scope(key: str) -> str:
-    """A URL stands for its host; otherwise a key is a host with an optional repository path."""
+    """Return the host of a URL. Any other key is a host with an optional repository path."""
     _, is_url, rest = key.partition("://")
     scope = rest.partition("/")[0] if is_url else key.rstrip("/")
     return DOCKER_HUB if scope in ("index.docker.io", "registry-1.docker.io") else scope

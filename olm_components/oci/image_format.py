@@ -21,10 +21,10 @@ class Blobs(Protocol):
     """Gives the parts of an image, each already checked against its digest."""
 
     def document(self, kind: str, digest: str) -> bytes:
-        """Gives a manifest or a configuration, which a registry keeps under `kind`."""
+        """Give a manifest or a configuration, which a registry keeps under `kind`."""
 
     def layer(self, digest: str, size: int) -> Path:
-        """Gives the file that holds a layer, as it was published."""
+        """Give the file that holds a layer, as it was published."""
 
 
 class _Platform(Struct):
@@ -60,7 +60,7 @@ class _Image(NamedTuple):
 
 
 def gather(digest: str, blobs: Blobs) -> list[str]:
-    """Asks for every part that `unpack` needs, and returns their digests."""
+    """Ask for every part that `unpack` needs, and return their digests."""
     image = _describe(digest, blobs)
     for layer in image.layers:
         blobs.layer(layer.digest, layer.size)
@@ -96,10 +96,10 @@ def _describe(digest: str, blobs: Blobs) -> _Image:
 
 
 def _choose(manifests: Sequence[_Descriptor]) -> _Descriptor:
-    """The same on every machine, so that plans are. Attestations have the system `unknown`."""
+    """Choose alike on every machine, so that plans agree. Attestations have the OS `unknown`."""
 
-    def rank(each: _Descriptor) -> tuple[bool, bool, bool]:
-        platform = each.platform or _Platform()
+    def rank(manifest: _Descriptor) -> tuple[bool, bool, bool]:
+        platform = manifest.platform or _Platform()
         return platform.os == "unknown", platform.os != "linux", platform.architecture != "amd64"
 
     return min(manifests, key=rank)

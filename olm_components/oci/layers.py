@@ -23,7 +23,7 @@ class Unpacker:
 
     def __init__(self, folder: Path, wanted: Sequence[str]) -> None:
         self._folder = folder
-        self._wanted = tuple(f"{each}/" if each else "" for each in wanted)
+        self._wanted = tuple(f"{path}/" if path else "" for path in wanted)
         self._symlinks: dict[str, str] = {}
         self._bytes = self._entries = 0
 
@@ -78,7 +78,7 @@ class Unpacker:
                     shutil.copyfileobj(source, target, 1 << 20)
 
     def _remove(self, name: str, added: set[str]) -> None:
-        """A whiteout hides only what lower layers hold, wherever it stands in its own."""
+        """Remove a path but for what this layer `added`: a whiteout hides only lower layers."""
         path = self._folder / name
         if path.is_dir():
             for child in list(path.iterdir()):
@@ -88,7 +88,7 @@ class Unpacker:
         elif name not in added and path.exists():
             path.unlink()
         prefix = f"{name}/" if name else ""
-        for link in [each for each in self._symlinks if f"{each}/".startswith(prefix)]:
+        for link in [path for path in self._symlinks if f"{path}/".startswith(prefix)]:
             if link not in added:
                 del self._symlinks[link]
 
@@ -110,7 +110,7 @@ class Unpacker:
 
 
 def inside(path: str) -> str:
-    """The path from the image's root, which is the empty one."""
+    """Return the path from the image's root, which is the empty one."""
     name = posixpath.normpath(path.lstrip("/"))
     if name == ".." or name.startswith("../") or "\0" in name:
         raise OlmError(f"the path {path!r} escapes from the image")

@@ -50,7 +50,7 @@ def mirrored(reference: str, mirrors: Mapping[str, str]) -> str:
     """Replace the longest prefix that ends where a host, path segment or repository does."""
     if not mirrors or not REFERENCE.fullmatch(reference):
         return reference
-    for prefix in sorted(mirrors, key=lambda each: -len(each.rstrip("/"))):
+    for prefix in sorted(mirrors, key=lambda prefix: -len(prefix.rstrip("/"))):
         start = prefix.rstrip("/")
         for spelling in (reference, str(Reference.parse(reference))):
             rest = spelling.removeprefix(start)

@@ -39,7 +39,7 @@ class Registries:
         self._lock = threading.Lock()
 
     def get(self, image: Reference, path: str) -> BaseHTTPResponse:
-        """A successful response for `manifests/...` or `blobs/...`, with its body unread."""
+        """Return a successful response for `manifests/...` or `blobs/...`, with its body unread."""
         url = f"{self._base(image.registry)}/v2/{image.repository}/{path}"
         scope = f"{image.registry}/{image.repository}"
         used = self._authorizations.get(scope)

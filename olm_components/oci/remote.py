@@ -98,7 +98,7 @@ class Remote:
             raise OlmError(f"cannot pull {image}{via}: {error}") from None
 
     def resolve(self, image: str, within: str = "") -> str:
-        """A tag is looked up anew, unless offline or already looked up `within` that catalog."""
+        """Return the digest. Look a tag up anew, unless offline or known `within` a catalog."""
         reference = Reference.parse(image)
         if reference.digest:
             return reference.digest
@@ -113,7 +113,7 @@ class Remote:
         return digest
 
     def _remembered(self, keys: list[str]) -> str:
-        """An archive's word for a tag counts only offline, where no registry can be asked."""
+        """Return the cached digest of a tag. An archive's word for it counts only offline."""
         kinds = ("tags", IMPORTED_TAGS) if self.offline else ("tags",)
         found = (store.read_entry(store.keyed(kind, key)) for key in keys for kind in kinds)
         return next(filter(None, found), b"").decode()

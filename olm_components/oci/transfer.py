@@ -46,12 +46,12 @@ class Contents(Struct, forbid_unknown_fields=True):
 
     @property
     def tagged(self) -> list[str]:
-        """Lists the references that are taken on the exporter's word, each with its digest."""
-        return sorted({f"{key.partition(' ')[0]}@{each}" for key, each in self.tags.items()})
+        """List the references that are taken on the exporter's word, each with its digest."""
+        return sorted({f"{key.partition(' ')[0]}@{digest}" for key, digest in self.tags.items()})
 
 
 def export_entries(used: Used, file: Path) -> int:
-    """The archive appears whole, or not at all. Layers that the cache has lost are pulled again."""
+    """Write the archive whole, pulling again what the cache has lost, and count its blobs."""
     blobs = set(used.downloads)
     for gather in used.images.values():
         blobs.update(gather())
@@ -70,7 +70,7 @@ def export_entries(used: Used, file: Path) -> int:
 
 
 def import_entries(file: Path) -> Contents:
-    """Nothing reaches the cache until every member is verified and every image is unpacked."""
+    """Add an archive to the cache, once every member is verified and every image unpacked."""
     try:
         cache_root().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache_root()) as folder:
@@ -95,7 +95,7 @@ class _Staged:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._bytes = folder, 0
-        self._members: dict[str, set[str]] = {each: set() for each in _FOLDERS}
+        self._members: dict[str, set[str]] = {kind: set() for kind in _FOLDERS}
 
     def extract(self, file: Path) -> None:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
@@ -160,7 +160,7 @@ class _Staged:
             root = image_format.unpack(digest, self, self._image(digest), keep_catalog_or_bundle)
         except OlmError as error:
             raise OlmError(f"image {digest}: {error}") from None
-        self._count(sum(each.st_size for each in list_files(self._image(digest)).values()))
+        self._count(sum(status.st_size for status in list_files(self._image(digest)).values()))
         return root
 
     def publish(self, contents: Contents, roots: dict[str, str]) -> None:

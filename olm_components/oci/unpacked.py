@@ -25,7 +25,7 @@ class _Receipt(Struct):
 
 
 def find(digest: str) -> Path | None:
-    """Returns the image's root, unless a file of it was added, lost or changed.
+    """Return the image's root, unless a file of it was added, lost or changed.
 
     Only files whose size, times or inode have changed are read, so that a warm run stays fast,
     and a cache that was copied stays usable.
@@ -37,9 +37,9 @@ def find(digest: str) -> Path | None:
     try:
         stamps = _stamps(files)
         intact = stamps.keys() == receipt.stamps.keys() and all(
-            each == receipt.stamps[key]
+            current == receipt.stamps[key]
             or store.file_matches(_file(files, key), receipt.digests[key])
-            for key, each in stamps.items()
+            for key, current in stamps.items()
         )
     except OSError:
         return None
@@ -49,7 +49,7 @@ def find(digest: str) -> Path | None:
 
 
 def add(digest: str, fill: Callable[[Path], str]) -> Path:
-    """Returns the image's root, once this run or another has put it in the cache.
+    """Return the image's root, once this run or another has put it in the cache.
 
     `fill` creates the folder that it is given, and returns the path of the root there.
     """
@@ -82,7 +82,7 @@ def _take_stock(files: Path, root: str) -> _Receipt:
 
 
 def _stamps(files: Path) -> dict[str, Stamp]:
-    return {os.fsencode(name).hex(): stamp(each) for name, each in list_files(files).items()}
+    return {os.fsencode(name).hex(): stamp(status) for name, status in list_files(files).items()}
 
 
 def _file(files: Path, key: str) -> Path:

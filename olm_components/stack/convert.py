@@ -33,21 +33,21 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def convert[T](node: Node, kind: type[T], path: str = "") -> T:
-    """`path` is what errors call the node."""
+    """Read the node as a `kind`. `path` is what errors call the node."""
     start = tuple(path.split(".")) if path else ()
     return msgspec.convert(_read(node, _type_info(kind), start, _yaml_scalar), kind)
 
 
 def convert_arguments[T](value: Any, kind: type[T], component: str) -> T:
-    """A component's arguments get the same checks as a stack file."""
+    """Read a component's arguments with the same checks as a stack file."""
 
-    def node(each: Any) -> Node:
-        if isinstance(each, Mapping):
-            return Node(Path(component), 0, {key: node(item) for key, item in each.items()})
-        if isinstance(each, list | tuple):
-            return Node(Path(component), 0, [node(item) for item in each])
-        text = isinstance(each, str)
-        return Node(Path(component), 0, each if text else json.dumps(each), plain=not text)
+    def node(given: Any) -> Node:
+        if isinstance(given, Mapping):
+            return Node(Path(component), 0, {key: node(item) for key, item in given.items()})
+        if isinstance(given, list | tuple):
+            return Node(Path(component), 0, [node(item) for item in given])
+        text = isinstance(given, str)
+        return Node(Path(component), 0, given if text else json.dumps(given), plain=not text)
 
     return convert(node(value), kind)
 
@@ -72,14 +72,16 @@ def _read(node: Node, kind: inspect.Type, path: FieldPath, typed: Typing) -> Any
             return _fields(node, value, kind, path, within)
         case inspect.DictType() if isinstance(value, dict):
             return {
-                _read(Node(each.file, each.line, key), kind.key_type, path, typed): _read(
-                    each, kind.value_type, (*path, key), typed
+                _read(Node(child.file, child.line, key), kind.key_type, path, typed): _read(
+                    child, kind.value_type, (*path, key), typed
                 )
-                for key, each in value.items()
-                if not each.null
+                for key, child in value.items()
+                if not child.null
             }
         case inspect.VarTupleType() if isinstance(value, list):
-            return [_read(each, kind.item_type, (*path, i), typed) for i, each in enumerate(value)]
+            return [
+                _read(child, kind.item_type, (*path, i), typed) for i, child in enumerate(value)
+            ]
         case inspect.StrType() if isinstance(value, str) and not node.null:
             return value
         case inspect.IntType() if type(number := _untyped(node, typed)) is int:
@@ -124,42 +126,42 @@ _EXPECTED: dict[type, str] = {
 
 
 def _member(node: Node, union: inspect.UnionType) -> inspect.Type:
-    """The alternative that has the node's shape; text where a scalar could be either."""
+    """Return the alternative that has the node's shape; text where a scalar could be either."""
     shapes = {dict: (inspect.StructType, inspect.DictType), list: (inspect.VarTupleType,)}
     wanted = shapes.get(type(node.value), (inspect.StrType, inspect.LiteralType))
-    fitting = (each for each in union.types if isinstance(each, wanted))
+    fitting = (member for member in union.types if isinstance(member, wanted))
     return next(fitting, union.types[0])
 
 
 def _fields(
     node: Node, given: dict[str, Node], kind: inspect.StructType, path: FieldPath, typed: Typing
 ) -> Any:
-    fields = {each.encode_name: each for each in kind.fields}
-    for key, each in given.items():
+    fields = {field.encode_name: field for field in kind.fields}
+    for key, child in given.items():
         if key not in fields:
             cause = f"unknown field {_spelled((*path, key))}; {did_you_mean(key, fields)}"
-            raise each.error(cause, (*path, key))
-    present = {key: each for key, each in given.items() if not each.null}
+            raise child.error(cause, (*path, key))
+    present = {key: child for key, child in given.items() if not child.null}
     for key, field in fields.items():
         if field.required and key not in present:
             raise _invalid(node, (*path, key), "is required")
     return {
-        key: _read(each, fields[key].type, (*path, key), typed) for key, each in present.items()
+        key: _read(child, fields[key].type, (*path, key), typed) for key, child in present.items()
     }
 
 
 def _untyped(node: Node, typed: Typing) -> Any:
     if isinstance(node.value, dict):
-        return {key: _untyped(each, typed) for key, each in node.value.items() if not each.null}
+        return {key: _untyped(child, typed) for key, child in node.value.items() if not child.null}
     if isinstance(node.value, list):
-        return [_untyped(each, typed) for each in node.value]
+        return [_untyped(child, typed) for child in node.value]
     if node.null:
         return None
     return typed(node.value) if node.plain else node.value
 
 
 def _yaml_scalar(text: str) -> Any:
-    """Types a scalar as PyYAML does, because that is what writes the locks."""
+    """Type a scalar as PyYAML does, because that is what writes the locks."""
     tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))
     if tag not in _SCALARS or len(text) > _MAX_DIGITS:
         return text

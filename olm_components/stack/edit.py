@@ -30,7 +30,7 @@ class _Span:
 
 
 def edited(file: Path, values: Mapping[Keys, str]) -> bytes:
-    """The file's content with each value set, and the mappings above it made where missing."""
+    """Return the file's content with each value set, adding the mappings that are missing."""
     data = file.read_bytes()
     if not values:
         return data
@@ -42,7 +42,7 @@ def edited(file: Path, values: Mapping[Keys, str]) -> bytes:
     expected = _shape(before)
     for keys, value in values.items():
         text, expected = _spliced(text, keys, value), _with(expected, keys, value)
-    result = (_BOM * original.startswith(_BOM) + text).encode()
+    result = (_BOM + text if original.startswith(_BOM) else text).encode()
     if _shape(read_tree(file, MAX_BYTES, result)) != expected:
         raise before.at(*next(iter(values))).error(
             f"setting {', '.join(map('.'.join, values))} would change other entries too, through "
@@ -53,8 +53,8 @@ def edited(file: Path, values: Mapping[Keys, str]) -> bytes:
 
 def _shape(node: Node) -> Any:
     if isinstance(node.value, dict):
-        return {key: _shape(each) for key, each in node.value.items()}
-    return [_shape(each) for each in node.value] if isinstance(node.value, list) else node.value
+        return {key: _shape(child) for key, child in node.value.items()}
+    return [_shape(child) for child in node.value] if isinstance(node.value, list) else node.value
 
 
 def _with(shape: Any, keys: Keys, value: str) -> Any:
@@ -65,7 +65,7 @@ def _with(shape: Any, keys: Keys, value: str) -> Any:
 
 
 def _spans(events: Iterator[Any]) -> Iterator[_Span]:
-    """Siblings, and last the event that closes their parent."""
+    """Yield siblings, and last the event that closes their parent."""
     for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
             *children, closing = _spans(events)
@@ -79,7 +79,7 @@ def _spans(events: Iterator[Any]) -> Iterator[_Span]:
 
 def _spliced(text: str, keys: Keys, value: str) -> str:
     documents = _spans(iter(yaml.parse(text, Loader=yaml.CSafeLoader)))
-    node = root = next(each for each in documents if each.children)
+    node = root = next(document for document in documents if document.children)
     while keys and isinstance(node.event, yaml.MappingStartEvent):
         pairs = zip(node.children[::2], node.children[1::2], strict=True)
         found = next((v for k, v in pairs if getattr(k.event, "value", None) == keys[0]), None)
@@ -102,7 +102,7 @@ def _spliced(text: str, keys: Keys, value: str) -> str:
 def _added(text: str, mapping: _Span, keys: Keys, value: str, step: int) -> str:
     if mapping.event.flow_style:
         at = mapping.children[-1].end if mapping.children else mapping.end - 1
-        return text[:at] + ", " * bool(mapping.children) + _inline(keys, value) + text[at:]
+        return text[:at] + (", " if mapping.children else "") + _inline(keys, value) + text[at:]
     ending = "\r\n" if "\r\n" in text else "\n"
     margin = mapping.children[0].event.start_mark.column
     lines = [f"{ending}{' ' * (margin + step * i)}{_scalar(key)}:" for i, key in enumerate(keys)]
@@ -114,9 +114,9 @@ def _added(text: str, mapping: _Span, keys: Keys, value: str, step: int) -> str:
 
 def _indentation(root: _Span) -> int:
     nested = (
-        each.children[0].event.start_mark.column - root.children[0].event.start_mark.column
-        for each in root.children
-        if isinstance(each.event, yaml.MappingStartEvent) and not each.event.flow_style
+        child.children[0].event.start_mark.column - root.children[0].event.start_mark.column
+        for child in root.children
+        if isinstance(child.event, yaml.MappingStartEvent) and not child.event.flow_style
     )
     return next(nested, 2)
 

@@ -13,7 +13,7 @@ _NULL = {"type": "null"}
 
 def stack_schema() -> dict[str, Any]:
     _, definitions = msgspec.json.schema_components([Declaration], ref_template="#/$defs/{name}")
-    loosened = {name: _loosened(each) for name, each in definitions.items()}
+    loosened = {name: _loosened(schema) for name, schema in definitions.items()}
     root = loosened.pop("Declaration")
     files = [{"type": "string"}, {"type": "array", "items": {"type": "string"}}, _NULL]
     root["properties"] = {"extends": {"anyOf": files}} | root["properties"]
@@ -27,19 +27,21 @@ def stack_schema() -> dict[str, Any]:
 
 
 def _loosened(schema: dict[str, Any]) -> dict[str, Any]:
-    """Any field may come from another file, or be null to remove what came from there."""
+    """Let any field be absent or null, since another file may give it and this one remove it."""
     # Docstrings of shared base classes say nothing about the field at hand.
     result = {k: v for k, v in schema.items() if k not in ("required", "description")}
     if result.get("type") == "string":
         result["type"] = _TEXT
     if "anyOf" in result:
-        result["anyOf"] = [_loosened(each) for each in result["anyOf"]]
+        result["anyOf"] = [_loosened(choice) for choice in result["anyOf"]]
     if "items" in result:
         result["items"] = _loosened(result["items"])
     if "additionalProperties" in result:
         result["additionalProperties"] = _nullable(result["additionalProperties"])
     if "properties" in result:
-        result["properties"] = {key: _nullable(each) for key, each in result["properties"].items()}
+        result["properties"] = {
+            key: _nullable(field) for key, field in result["properties"].items()
+        }
         result["additionalProperties"] = False
     return result
 

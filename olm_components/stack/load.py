@@ -77,7 +77,7 @@ def project_name(project: Path = Path()) -> str:
 
 
 def stack_files(project: Path = Path()) -> list[Path]:
-    """Those with a lock, and those that name a cluster and are nobody's base."""
+    """Return the files that have a lock, and those that name a cluster and are nobody's base."""
     files = _yaml_files(project)
     bases: set[Path] = set()
     for file in files:
@@ -87,11 +87,11 @@ def stack_files(project: Path = Path()) -> list[Path]:
             if not _extended(file, file.parent, (), layers, {}).get("cluster"):
                 bases.add(file)
         bases.update(layers[1:])
-    return [each for each in files if each not in bases or each.with_suffix(".lock").exists()]
+    return [file for file in files if file not in bases or file.with_suffix(".lock").exists()]
 
 
 def load_stack(file: Path, unsaved: Mapping[Path, bytes] = {}) -> StackFile:
-    """`unsaved` stands in for the content of some files."""
+    """Read and validate a stack file. `unsaved` stands in for the content of some files."""
     files: list[Path] = []
     contents = {path.resolve(): data for path, data in unsaved.items()}
     tree = _extended(file, file.parent, (), files, contents)
@@ -124,12 +124,12 @@ def _extended(
         base = Path(os.path.normpath(file.parent / name.value))
         if not base.is_file():
             raise name.error(f"extends {base}, which is not a file")
-        if any(base.samefile(each) for each in trail):
+        if any(base.samefile(seen) for seen in trail):
             raise name.error(f"extends loops: {' -> '.join(map(str, (*trail, base)))}")
         if len(files) >= MAX_FILES:
             raise name.error(f"extends more than the limit of {MAX_FILES} files")
         # A base that two layers share counts once, so the later layer does not undo the earlier.
-        if not any(base.samefile(each) for each in files):
+        if not any(base.samefile(seen) for seen in files):
             layers.append(_extended(base, root, trail, files, unsaved))
             weight += layers[-1].weight
             if weight > MAX_WEIGHT:
@@ -155,6 +155,6 @@ def _rebased(node: Node, pattern: tuple[str, ...], root: Path) -> Node:
     if not pattern:
         return node
     if isinstance(value, list):
-        return replace(node, value=[_rebased(each, pattern[1:], root) for each in value])
+        return replace(node, value=[_rebased(item, pattern[1:], root) for item in value])
     keys = value.keys() if pattern[0] == "*" else value.keys() & {pattern[0]}
     return replace(node, value=value | {k: _rebased(value[k], pattern[1:], root) for k in keys})

@@ -111,7 +111,7 @@ def as_yaml(value: Any) -> str:
 
 
 def lock_content(file: Path, lock: Lock) -> bytes:
-    """With the line endings that the file has, so that a diff shows only what moved."""
+    """Return the lock's text, in the file's line endings so that a diff shows only what moved."""
     ending = "\r\n" if file.exists() and file.read_bytes().endswith(b"\r\n") else "\n"
     return f"# Written by `olmctl lock`. Commit it.\n{as_yaml(lock)}".replace("\n", ending).encode()
 
@@ -121,7 +121,7 @@ def write_lock(file: Path, lock: Lock) -> None:
 
 
 def changes(previous: Lock | None, lock: Lock) -> list[str]:
-    """One line for each catalog and operator whose pin is new, other or gone."""
+    """Return a line for each catalog and operator whose pin is new, other or gone."""
     old, new = _pins(previous) if previous else {}, _pins(lock)
     return [
         f"{name}: {' -> '.join(filter(None, (old.get(name), new.get(name, 'removed'))))}"
@@ -132,13 +132,13 @@ def changes(previous: Lock | None, lock: Lock) -> list[str]:
 
 def _pins(lock: Lock) -> dict[str, str]:
     catalogs = {
-        f"catalog {name}": each.digest[:19]
-        or f"{sum(len(package.bundles) for package in each.packages.values())} bundles"
-        for name, each in lock.catalogs.items()
+        f"catalog {name}": catalog.digest[:19]
+        or f"{sum(len(package.bundles) for package in catalog.packages.values())} bundles"
+        for name, catalog in lock.catalogs.items()
     }
     return catalogs | {
-        f"{'operator' if each.asked else 'dependency'} {name}": (
-            f"{each.version} ({each.channel}, in {each.namespace})"
+        f"{'operator' if pin.asked else 'dependency'} {name}": (
+            f"{pin.version} ({pin.channel}, in {pin.namespace})"
         )
-        for name, each in lock.operators.items()
+        for name, pin in lock.operators.items()
     }

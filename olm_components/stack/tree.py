@@ -33,7 +33,7 @@ class Node:
         return InputError(self.file, self.line, cause, field)
 
     def get(self, *path: str) -> Node | None:
-        """The node at `path`, unless it is absent or null."""
+        """Return the node at `path`, unless it is absent or null."""
         node = self
         for key in path:
             if not isinstance(node.value, dict) or key not in node.value:
@@ -42,7 +42,7 @@ class Node:
         return None if node.null else node
 
     def at(self, *path: str | int) -> Node:
-        """The node at `path`, or the nearest one above it."""
+        """Return the node at `path`, or the nearest one above it."""
         node = self
         for key in path:
             if isinstance(node.value, dict) and key in node.value:
@@ -55,7 +55,7 @@ class Node:
 
 
 def read_tree(file: Path, max_bytes: int, data: bytes | None = None) -> Node:
-    """`data` stands in for the file's content."""
+    """Return the file's only document. `data` stands in for the file's content."""
     documents = read_trees(file, max_bytes, data)
     if len(documents) > 1:
         raise documents[1].error("a second YAML document; this file takes one")
@@ -63,7 +63,7 @@ def read_tree(file: Path, max_bytes: int, data: bytes | None = None) -> Node:
 
 
 def read_trees(file: Path, max_bytes: int, data: bytes | None = None) -> list[Node]:
-    """One for each document that is not empty."""
+    """Return a tree for each document that is not empty."""
     data = read_limited(file, max_bytes) if data is None else within_limit(data, max_bytes, file)
     return [node for node in _TreeBuilder(file, data, max_bytes).documents() if not node.null]
 
@@ -126,15 +126,15 @@ def _pairs(children: list[Node]) -> dict[str, Node]:
         # Errors about a value point at its key.
         own[key.value] = replace(value, line=key.line)
     if merged := own.pop("<<", None):
-        for each in merged.value if isinstance(merged.value, list) else [merged]:
-            if not isinstance(each.value, dict):
+        for source in merged.value if isinstance(merged.value, list) else [merged]:
+            if not isinstance(source.value, dict):
                 raise merged.error("<< takes a mapping, or a list of them")
-            own = each.value | own
+            own = source.value | own
     return own
 
 
 def merge(base: Node, over: Node) -> Node:
-    """Mappings merge, and lists of named things by name. A null stays, to be read as absent."""
+    """Merge mappings by key, and lists of named things by name. A null stays, to mean absent."""
     if isinstance(base.value, dict) and isinstance(over.value, dict):
         return replace(over, value=_merge_keys(base.value, over.value))
     below, above = _by_name(base), _by_name(over)
@@ -155,8 +155,8 @@ def _by_name(node: Node) -> dict[str, Node]:
     if not isinstance(node.value, list):
         return {}
     named = {
-        str(each.value["name"].value): each
-        for each in node.value
-        if isinstance(each.value, dict) and "name" in each.value
+        str(item.value["name"].value): item
+        for item in node.value
+        if isinstance(item.value, dict) and "name" in item.value
     }
     return named if len(named) == len(node.value) else {}

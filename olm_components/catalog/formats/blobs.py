@@ -94,7 +94,7 @@ class BlobError(Exception):
 def read_blobs(
     piece: Piece, unread: tuple[str, ...] = (OBJECT, METADATA), as_typed: bool = False
 ) -> list[Blob]:
-    """Without those of unknown schemas. Raises BlobError or StreamError.
+    """Return the piece's blobs, but for those of unknown schemas. Raises BlobError or StreamError.
 
     The values of `unread` properties may be mistyped. With `as_typed`, an unquoted 4.10 is text
     wherever text belongs.
@@ -110,7 +110,7 @@ def read_blobs(
 
 
 def _relevant(blob: Blob, unread: tuple[str, ...]) -> bytes:
-    kept = tuple(each for each in blob.properties if each.type not in unread)
+    kept = tuple(raw for raw in blob.properties if raw.type not in unread)
     return msgspec.json.encode(msgspec.structs.replace(blob, properties=kept))
 
 
@@ -139,13 +139,13 @@ def explain(error: Exception) -> str:
 
 
 def _fit(value: Any, typed: Any, shape: msgspec.inspect.Type) -> Any:
-    """As Go decodes JSON: names in any case, null as absent, and unknown fields dropped."""
+    """Fit a value as Go decodes JSON: names in any case, null as absent, unknown fields dropped."""
     if isinstance(shape, msgspec.inspect.StructType) and isinstance(value, dict):
         fields = {field.encode_name: field.type for field in shape.fields}
-        known, texts = (_folded(each, tuple(fields)) for each in (value, typed))
+        known, texts = (_folded(source, tuple(fields)) for source in (value, typed))
         return {key: _fit(known[key], texts[key], fields[key]) for key in fields if key in known}
     if isinstance(shape, msgspec.inspect.VarTupleType) and isinstance(value, list):
-        return [_fit(each, text, shape.item_type) for each, text in zip(value, typed, strict=True)]
+        return [_fit(item, text, shape.item_type) for item, text in zip(value, typed, strict=True)]
     return typed if isinstance(shape, msgspec.inspect.StrType) else value
 
 
@@ -157,12 +157,12 @@ def _folded(value: Any, names: tuple[str, ...]) -> Any:
 
 
 def make_property(kind: str, value: Any) -> Property:
-    """Raises ValueError where opm could not read the value."""
+    """Return the property, or raise ValueError where opm could not read the value."""
     if fields := _FIELDS.get(kind):
         if type(value) is not dict:
             raise ValueError(f"the value of {kind} must be a mapping")
-        for key, each in value.items():
-            if type(each) is not str or key not in fields:
+        for key, given in value.items():
+            if type(given) is not str or key not in fields:
                 return Property(kind, _checked(kind, _folded(value, fields)))
     return Property(kind, value)
 

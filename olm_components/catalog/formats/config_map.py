@@ -29,7 +29,7 @@ class ConfigMapCatalog:
         self._data, self._label = data, label
         self._crds = self._list(_CRDS, CrdFile)
         self._csvs = {csv.metadata.name: (csv, raw) for csv, raw in self._list(_CSVS, Csv)}
-        self._packages = [each for each, _ in self._list(_PACKAGES, PackageManifest)]
+        self._packages = [package for package, _ in self._list(_PACKAGES, PackageManifest)]
 
     @staticmethod
     def from_manifest(text: bytes, label: str) -> ConfigMapCatalog | None:
@@ -48,7 +48,7 @@ class ConfigMapCatalog:
         documents = load_documents(text.encode(), where, as_typed=key == _PACKAGES)
         try:
             items = msgspec.convert(documents[0] if documents else [], list[dict[str, Any]])
-            return [(msgspec.convert(each, shape), each) for each in items]
+            return [(msgspec.convert(item, shape), item) for item in items]
         except msgspec.ValidationError as error:
             raise InputError(where, None, explain(error)) from None
 
@@ -57,7 +57,7 @@ class ConfigMapCatalog:
 
     def catalog(self) -> Catalog:
         edges = {name: csv.entry() for name, (csv, _) in self._csvs.items()}
-        names = [each.package_name for each in self._packages]
+        names = [package.package_name for package in self._packages]
         packages, problems = {}, {}
         for name, manifest in zip(names, self._packages, strict=True):
             try:
@@ -93,5 +93,5 @@ class ConfigMapCatalog:
         if bundle.name not in self._csvs:
             return None
         csv, raw = self._csvs[bundle.name]
-        crds = [{"kind": CRD, **each} for _, each in self._owned(csv)]
+        crds = [{"kind": CRD, **crd} for _, crd in self._owned(csv)]
         return from_manifests([{"kind": CSV, **raw}, *crds])

@@ -155,15 +155,15 @@ class _Loader:
             self._blame(name, draft)
             if name not in self._problems and (package := self._assemble(name, draft)):
                 packages[name] = package
-        blamed = {each.where for each in self._problems.values()}
-        problems = [each for each in self._strays.values() if each.where not in blamed]
-        problems += [each for _, each in sorted(self._problems.items())]
+        blamed = {problem.where for problem in self._problems.values()}
+        problems = [stray for stray in self._strays.values() if stray.where not in blamed]
+        problems += [problem for _, problem in sorted(self._problems.items())]
         places = {name: self._drafts[name].held for name in packages}
         catalog = Catalog(packages, tuple(problems), tuple(self._tolerated))
         return Index("file-based", str(self._digest), catalog, places)
 
     def _blame(self, name: str, draft: _Draft) -> None:
-        """What was lost may have been this package's, and a part of one would be mispredicted."""
+        """Fail a package that an unreadable file may belong to: a part would be mispredicted."""
         for path, stray in self._strays.items():
             if name in path.split("/") or any(path == p.path for p in draft.places.values()):
                 self._problems.setdefault(name, replace(stray, package=name))
@@ -202,7 +202,7 @@ def _deprecated(package: Package, notices: tuple[blobs.Notice, ...]) -> Package:
 
 
 def index_files(folder: Path, names: list[str], label: str) -> Index:
-    """`label` goes before a file's name in messages."""
+    """Index a file-based catalog. `label` goes before a file's name in messages."""
     loader = _Loader(folder, label)
     for name in not_ignored(folder, names):
         loader.read(name)
@@ -210,7 +210,7 @@ def index_files(folder: Path, names: list[str], label: str) -> Index:
 
 
 def not_ignored(folder: Path, names: list[str]) -> Iterator[str]:
-    """The last pattern that matches decides, and deeper .indexignore files come later."""
+    """Yield the names that no .indexignore excludes. The last match decides, deepest file last."""
     ignores = {name for name in names if name.rpartition("/")[2] == ".indexignore"}
     specs = {}
     for name in sorted(ignores, key=len):
@@ -252,17 +252,17 @@ def read_held(path: Path, place: Place, bundle: Bundle) -> BundleContents | None
 
 
 def _held(blob: blobs.BundleBlob, bundle: Bundle) -> BundleContents | None:
-    related = [each.image for each in blob.related_images if each.image != bundle.image]
+    related = [related.image for related in blob.related_images if related.image != bundle.image]
     manifests, metadata = [], None
-    for each in blob.properties:
-        if each.type == blobs.OBJECT:
+    for raw in blob.properties:
+        if raw.type == blobs.OBJECT:
             # Go's base64 passes over line breaks.
-            text = bytes(each.value)
+            text = bytes(raw.value)
             text = text.replace(b"\\n", b"").replace(b"\\r", b"") if b"\\" in text else text
             data = msgspec.json.decode(text, type=_Object).data
             manifests += load_documents(data, f"an {blobs.OBJECT} of {bundle.name}")[:1]
-        elif each.type == blobs.METADATA:
-            metadata = msgspec.json.decode(each.value, type=dict[str, Any])
+        elif raw.type == blobs.METADATA:
+            metadata = msgspec.json.decode(raw.value, type=dict[str, Any])
     if held := from_manifests(manifests, related, maybe_partial=bool(bundle.image)):
         return held
     return None if metadata is None else from_metadata(bundle, metadata, related)

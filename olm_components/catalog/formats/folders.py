@@ -118,7 +118,7 @@ class _FolderLoader:
         digest = content_digest({name: own.encode() for name, own in sorted(self._digests.items())})
         packages = {n: p for n, p in sorted(self._packages.items()) if n not in self._problems}
         problems = tuple(problem for _, problem in sorted(self._problems.items()))
-        tolerated = tuple(each for each in self._tolerated if each.package in packages)
+        tolerated = tuple(problem for problem in self._tolerated if problem.package in packages)
         return Index("folders", digest, Catalog(packages, problems, tolerated), self._places)
 
     def _problem(self, package: str, error: Exception | str, path: str) -> Problem:
@@ -143,7 +143,7 @@ class _FolderLoader:
     def _decode[T](
         self, name: str, shape: type[T], data: bytes | None = None, typed: bool = True
     ) -> T:
-        """The first document, which is all that opm reads of a file."""
+        """Decode the first document, which is all that opm reads of a file."""
         data = self._read(name) if data is None else data
         documents = load_documents(data, self._label + name, as_typed=typed)
         try:
@@ -174,7 +174,7 @@ class _FolderLoader:
 
     def _find(self, package: str, folder: str, metadata: str | None) -> _Found:
         read = {n: self._manifest(n) for n in self._files.get(folder, ()) if is_manifest(n)}
-        csvs = [(name, each) for name, each in read.items() if isinstance(each, Csv)]
+        csvs = [(name, manifest) for name, manifest in read.items() if isinstance(manifest, Csv)]
         if not csvs:
             raise InputError(self._label + folder, None, f"there is no {CSV}")
         file, csv = csvs[0]
@@ -202,7 +202,7 @@ class _FolderLoader:
             self._omit(package, f"olm.skipRange {text!r} is not a range", folder)
         try:
             Version.parse(csv.spec.version)
-            crds = [each for each in read.values() if isinstance(each, CrdFile)]
+            crds = [manifest for manifest in read.values() if isinstance(manifest, CrdFile)]
             return _Found(folder, make_bundle(package, csv, crds, properties, dependencies), edges)
         except ValueError as error:
             raise InputError(self._label + folder, None, str(error)) from None
@@ -213,12 +213,12 @@ class _FolderLoader:
             for at, a in annotated.items()
         ]
         pairs.sort(key=lambda pair: opm_channels.precedence(pair[0].bundle.version))
-        found = _by_name([each for each, _ in pairs])
-        edges = {key: each.edges for key, each in found.items()}
+        found = _by_name([member for member, _ in pairs])
+        edges = {key: member.edges for key, member in found.items()}
         listed: defaultdict[str, list[Bundle]] = defaultdict(list)
-        for each, annotations in pairs:
+        for member, annotations in pairs:
             for channel in {part.strip() for part in annotations.channels.split(",")} - {""}:
-                listed[channel].append(each.bundle)
+                listed[channel].append(member.bundle)
         mode = self._mode(posixpath.dirname(next(iter(annotated))), edges)
         channels = {
             channel: opm_channels.follow_replaces(bundles[-1].name, edges)
@@ -250,10 +250,14 @@ class _FolderLoader:
             folder
             for folder, files in self._files.items()
             if home in (folder, posixpath.dirname(folder))
-            and any(CSV.encode() in self._read(each) for each in files if is_manifest(each))
+            and any(
+                CSV.encode() in self._read(manifest_file)
+                for manifest_file in files
+                if is_manifest(manifest_file)
+            )
         ]
         found = _by_name([self._find(name, folder, None) for folder in folders])
-        edges = {key: each.edges for key, each in found.items()}
+        edges = {key: member.edges for key, member in found.items()}
         package = opm_channels.from_package_manifest(manifest, edges, lambda n: found[n].bundle)
         self._add(package, found)
 
@@ -269,7 +273,7 @@ class _FolderLoader:
 
 
 def _as_written(data: bytes, properties: list[Property]) -> list[Property]:
-    """opm keeps the spelling of the numbers in a file that is JSON, and of none in YAML."""
+    """Keep the spelling of numbers if the file is JSON, as opm does."""
     try:
         return list(held_properties(data))
     except ValueError:
@@ -277,11 +281,11 @@ def _as_written(data: bytes, properties: list[Property]) -> list[Property]:
 
 
 def _by_name(found: list[_Found]) -> dict[str, _Found]:
-    if twice := repeated(each.bundle.name for each in found):
+    if twice := repeated(member.bundle.name for member in found):
         raise ValueError(f"two folders hold {twice}")
-    return {each.bundle.name: each for each in found}
+    return {member.bundle.name: member for member in found}
 
 
 def index_folders(root: Path, names: list[str], label: str) -> Index:
-    """`label` goes before a file's name in messages."""
+    """Index folders of bundles. `label` goes before a file's name in messages."""
     return _FolderLoader(root, names, label).load()

@@ -74,11 +74,11 @@ class RegistryApi:
         types, rows, headers = _messages(), [], {}
         with self._connect() as channel:
             list_bundles = _method(channel.unary_stream, "ListBundles", "Bundle")
-            for each in list_bundles(types["Empty"](), timeout=_LIST_SECONDS):
-                rows.append(_row(each))
-                self._channels[each.package, each.name] = each.channel
-                if not each.image:
-                    self._inline[each.package, each.name] = [each.csv, *each.objects]
+            for bundle in list_bundles(types["Empty"](), timeout=_LIST_SECONDS):
+                rows.append(_row(bundle))
+                self._channels[bundle.package, bundle.name] = bundle.channel
+                if not bundle.image:
+                    self._inline[bundle.package, bundle.name] = [bundle.csv, *bundle.objects]
             get_package = _method(channel.unary_unary, "GetPackage", "Package")
             for name in {row.package for row in rows}:
                 try:
@@ -88,7 +88,7 @@ class RegistryApi:
                     if error.code() in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.NOT_FOUND):
                         continue
                     raise
-                notices = {each.name: _notice(each) for each in package.channels}
+                notices = {listed.name: _notice(listed) for listed in package.channels}
                 headers[name] = Header(package.default_channel, _notice(package), notices)
         return assemble(rows, headers, self._address)
 
@@ -104,26 +104,28 @@ class RegistryApi:
                 get_bundle = _method(channel.unary_unary, "GetBundle", "Bundle")
                 answer = get_bundle(request, timeout=_CALL_SECONDS)
             texts = [answer.csv, *answer.objects]
-        manifests = [each for text in texts for each in load_documents(text.encode(), bundle.name)]
+        manifests = [
+            manifest for text in texts for manifest in load_documents(text.encode(), bundle.name)
+        ]
         return from_manifests(manifests, maybe_partial=bool(bundle.image))
 
 
 def _row(bundle: Any) -> Row:
-    """Old servers send lists of APIs in place of properties and dependencies."""
+    """Convert a Bundle message. Old servers send APIs in place of properties and dependencies."""
     return Row(
         bundle.package,
         bundle.channel,
         ChannelEntry(bundle.name, bundle.replaces, tuple(bundle.skips), bundle.skip_range),
         bundle.version,
         bundle.image,
-        [(each.type, each.value) for each in bundle.properties] or _apis(bundle.provided),
-        [(each.type, each.value) for each in bundle.dependencies] or _apis(bundle.required),
+        [(pair.type, pair.value) for pair in bundle.properties] or _apis(bundle.provided),
+        [(pair.type, pair.value) for pair in bundle.dependencies] or _apis(bundle.required),
         _notice(bundle),
     )
 
 
 def _apis(apis: Any) -> list[Pair]:
-    values = ({"group": each.group, "kind": each.kind, "version": each.version} for each in apis)
+    values = ({"group": api.group, "kind": api.kind, "version": api.version} for api in apis)
     return [("olm.gvk", msgspec.json.encode(value)) for value in values]
 
 

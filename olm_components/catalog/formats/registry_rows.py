@@ -40,7 +40,7 @@ class Header(NamedTuple):
 
 
 def assemble(rows: Iterable[Row], headers: Mapping[str, Header], where: str) -> Catalog:
-    """These are being served already, so opm's rules for file-based catalogs do not apply."""
+    """Group rows into packages. They are being served already, so opm's rules do not apply."""
     grouped: dict[str, list[Row]] = {}
     for row in sorted(rows, key=lambda row: (row.package, row.channel, row.entry.name)):
         grouped.setdefault(row.package, []).append(row)
@@ -79,7 +79,7 @@ def _decoded(pairs: list[Pair]) -> list[Pair]:
 
 
 def usable_range(text: str) -> str:
-    """OLM ignores a skipRange that it cannot parse."""
+    """Return the skipRange, or nothing if it is invalid, because OLM then ignores it."""
     try:
         return text and str(Range.parse(text))
     except ValueError:
@@ -89,12 +89,12 @@ def usable_range(text: str) -> str:
 def merge_properties(
     package: str, version: str, properties: list[Pair], dependencies: list[Pair]
 ) -> tuple[Property, ...]:
-    """Dependencies become properties, unless they are there already. Raises ValueError.
+    """Return the properties, with each dependency that they lack as one more. Raises ValueError.
 
     Requirements keep their order, which steers OLM's search. The rest are sorted, because some
     servers shuffle them each time they start.
     """
-    found = [make_property(*each) for each in properties if each[0] not in (OBJECT, METADATA)]
+    found = [make_property(*pair) for pair in properties if pair[0] not in (OBJECT, METADATA)]
     for kind, value in dependencies:
         if kind == "olm.package":
             value = make_property(kind, value).value
@@ -106,12 +106,12 @@ def merge_properties(
             continue
         if (requirement := make_property(kind, value)) not in found:
             found.append(requirement)
-    if not any(each.type == "olm.package" for each in found):
+    if not any(known.type == "olm.package" for known in found):
         found.append(Property("olm.package", {"packageName": package, "version": version}))
     return tuple(sorted(found, key=_order))
 
 
-def _order(each: Property) -> tuple[bool, bytes]:
-    if each.type.endswith(".required") or each.type == "olm.constraint":
+def _order(stated: Property) -> tuple[bool, bytes]:
+    if stated.type.endswith(".required") or stated.type == "olm.constraint":
         return True, b""
-    return False, msgspec.json.encode(each, order="deterministic")
+    return False, msgspec.json.encode(stated, order="deterministic")

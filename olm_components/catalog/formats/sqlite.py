@@ -64,7 +64,7 @@ def _pairs(database: sqlite3.Connection, table: str) -> defaultdict[str, list[Pa
 
 
 def _edges(database: sqlite3.Connection) -> _Edges:
-    """The table has one kind of edge. On the chain from a head it replaces; elsewhere it skips."""
+    """Part the table's one kind of edge: on the chain from a head it replaces, else it skips."""
     query = (
         "SELECT entry_id, package_name, channel_name, operatorbundle_name, replaces, depth"
         " FROM channel_entry WHERE operatorbundle_name IS NOT NULL AND channel_name IS NOT NULL"
@@ -87,7 +87,7 @@ def _edges(database: sqlite3.Connection) -> _Edges:
 
 
 def read_held(path: Path, label: str, bundle: Bundle) -> BundleContents | None:
-    """opm keeps the manifests of channel heads, and of bundles without an image."""
+    """Return a bundle's manifests. opm keeps those of channel heads and of imageless bundles."""
     with _connect(path, label) as database:
         query = "SELECT CAST(bundle AS BLOB) FROM operatorbundle WHERE name = ?"
         (data,) = database.execute(query, (bundle.name,)).fetchone() or (None,)

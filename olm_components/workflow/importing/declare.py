@@ -42,24 +42,26 @@ _OF_OTHER_TOOLS = (
 
 
 def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, dict[str, str]]:
-    """Its catalogs, namespaces and operators, and the CSV that each pinned operator is to be at.
+    """Return a stack's catalogs, namespaces and operators, and the CSV of each pinned operator.
 
     Without `pin_all`, a namespace whose Subscriptions are all Automatic stays so.
     """
     catalogs, names = _catalogs(found, manage_catalogs)
-    manual = {each.metadata.namespace for each in found.subscriptions if not each.automatic}
-    copies = Counter(each.spec.package for each in found.subscriptions)
+    manual = {sub.metadata.namespace for sub in found.subscriptions if not sub.automatic}
+    copies = Counter(sub.spec.package for sub in found.subscriptions)
     operators: Entry = {}
     csvs = {}
-    for each in sorted(found.subscriptions, key=lambda s: (s.spec.package, s.metadata.namespace)):
-        spec, home = each.spec, each.metadata.namespace
+    for subscription in sorted(
+        found.subscriptions, key=lambda s: (s.spec.package, s.metadata.namespace)
+    ):
+        spec, home = subscription.spec, subscription.metadata.namespace
         name = spec.package if copies[spec.package] == 1 else f"{spec.package}-{home}"
         if name in operators:
             raise OlmError(f"namespace {home} has two Subscriptions to {spec.package}; keep one")
         automatic = not pin_all and home not in manual
         csv, version = found.installed.get((home, spec.package), ("", ""))
-        csvs[name] = csv = csv or each.status.installed_csv or spec.starting_csv
-        if each.automatic and not automatic:
+        csvs[name] = csv = csv or subscription.status.installed_csv or spec.starting_csv
+        if subscription.automatic and not automatic:
             found.notes.append(f"{name} was Automatic, and is now pinned.")
         if not csv and not automatic:
             found.notes.append(f"{name} names no installed CSV, and is pinned at the head.")
@@ -71,7 +73,9 @@ def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, 
             "namespace": home,
             "installPlanApproval": "Automatic" if automatic else "",
             "config": _config(found, name, spec.config),
-            "labels": _own(found, f"Subscription {home}/{each.name}", each.metadata.labels),
+            "labels": _own(
+                found, f"Subscription {home}/{subscription.name}", subscription.metadata.labels
+            ),
         }
         operators[name] = _without_empty(entry)
     sections = {"catalogs": catalogs, "namespaces": _namespaces(found), "operators": operators}
@@ -110,7 +114,7 @@ def _own(found: Found, holder: str, marks: Mapping[str, str]) -> dict[str, str]:
 
 
 def _version_in(csv: str) -> str:
-    """By convention only. The catalog corrects it when the stack is locked."""
+    """Guess the version from a CSV's name. The catalog corrects it when the stack is locked."""
     match = re.search(r"(?<![0-9])\d+\.\d+\.\d+.*", csv)
     return match[0] if match else ""
 
@@ -120,8 +124,8 @@ def _without_empty(entry: Entry | None) -> Entry:
 
 
 def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]]:
-    given = {(each.metadata.namespace, each.name): each.spec for each in found.catalogs}
-    used = {(each.spec.source_namespace, each.spec.source) for each in found.subscriptions}
+    given = {(source.metadata.namespace, source.name): source.spec for source in found.catalogs}
+    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.subscriptions}
     entries: Entry = {}
     names = {}
     for home, name in sorted(used | given.keys()):
@@ -142,12 +146,12 @@ def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]
 
 
 def _namespaces(found: Found) -> Entry:
-    homes = {each.metadata.namespace for each in found.subscriptions}
+    homes = {sub.metadata.namespace for sub in found.subscriptions}
     entries: Entry = {}
-    for home in sorted(homes | {each.metadata.namespace for each in found.groups}):
-        groups = [each for each in found.groups if each.metadata.namespace == home]
+    for home in sorted(homes | {group.metadata.namespace for group in found.groups}):
+        groups = [group for group in found.groups if group.metadata.namespace == home]
         if len(groups) > 1:
-            names = " and ".join(each.name for each in groups)
+            names = " and ".join(group.name for group in groups)
             raise OlmError(f"namespace {home} has OperatorGroups {names}; OLM allows only one")
         metadata = found.namespaces.get(home) or ObjectMeta(home)
         entry = {

@@ -38,7 +38,7 @@ class Found:
 
 
 def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> Found:
-    """Files, folders of them, or `-`. `namespace` is for the objects that name none."""
+    """Read files, folders of them, or `-`. `namespace` is for the objects that name none."""
     found, seen = Found(), dict[tuple[str, str, str], Node]()
     for file in _files(paths):
         for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
@@ -63,15 +63,15 @@ def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
-        inside = (each for each in path.rglob("*") if each.suffix in (".yaml", ".yml", ".json"))
-        yield from sorted(each for each in inside if each.is_file()) if path.is_dir() else [path]
+        inside = (file for file in path.rglob("*") if file.suffix in (".yaml", ".yml", ".json"))
+        yield from sorted(file for file in inside if file.is_file()) if path.is_dir() else [path]
 
 
 def _objects(node: Node) -> Iterator[Node]:
     items = node.get("items") if _text(node, "kind").endswith("List") else node
     if items and isinstance(items.value, list):
-        for each in items.value:
-            yield from _objects(each)
+        for item in items.value:
+            yield from _objects(item)
     elif items:
         yield items
 
@@ -127,5 +127,5 @@ def _add(found: Found, node: Node, kind: str, meta: ObjectMeta) -> None:
         found.groups.append(api.OperatorGroup(meta, spec=_spec(node, api.OperatorGroupSpec)))
     else:
         status = api.SubscriptionStatus(installed_csv=_text(node, "status", "installedCSV"))
-        wanted = _spec(node, api.SubscriptionSpec)
-        found.subscriptions.append(api.Subscription(meta, wanted, status=status))
+        desired = _spec(node, api.SubscriptionSpec)
+        found.subscriptions.append(api.Subscription(meta, desired, status=status))

@@ -21,37 +21,37 @@ SCHEMA_FILE = "stack.schema.json"
 
 
 def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Found:
-    """The Subscriptions that no other stack manages, with the groups and catalogs they use."""
+    """Collect the Subscriptions that no other stack manages, with their groups and catalogs."""
     if state.olm is None:
         raise OlmError("the cluster runs no OLM, so there is nothing to import")
     found = Found()
-    for name, live in sorted(state.namespaces.items()):
+    for name, observed in sorted(state.namespaces.items()):
         ours = []
-        for each in live.subscriptions if not namespaces or name in namespaces else ():
-            if (holder := owner_of(each)) not in ("", owner):
-                found.notes.append(f"{name}/{each.name} is left out: {holder} manages it.")
+        for subscription in observed.subscriptions if not namespaces or name in namespaces else ():
+            if (holder := owner_of(subscription)) not in ("", owner):
+                found.notes.append(f"{name}/{subscription.name} is left out: {holder} manages it.")
                 continue
-            ours.append(each)
-            for csv in live.lineage(each.spec.package)[-1:]:
-                found.installed[name, each.spec.package] = csv.name, csv.spec.version
+            ours.append(subscription)
+            for csv in observed.lineage(subscription.spec.package)[-1:]:
+                found.installed[name, subscription.spec.package] = csv.name, csv.spec.version
         found.subscriptions += ours
         if ours:
-            found.groups += live.groups
+            found.groups += observed.groups
             metadata = state.objects.get(f"Namespace/{name}", {}).get("metadata", {"name": name})
             found.namespaces[name] = msgspec.convert(metadata, ObjectMeta)
-    used = {(each.spec.source_namespace, each.spec.source) for each in found.subscriptions}
+    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.subscriptions}
     found.catalogs = [
-        each
-        for each in state.catalogs
-        if (each.metadata.namespace, each.name) in used and owner_of(each) in ("", owner)
+        source
+        for source in state.catalogs
+        if (source.metadata.namespace, source.name) in used and owner_of(source) in ("", owner)
     ]
     return found
 
 
 def stack_text(file: Path, declaration: Mapping[str, Any]) -> bytes:
-    """With the line that points editors at the schema, if the project has one."""
+    """Return a stack file's text, pointing editors at the schema if the project has one."""
     hint = (file.parent.parent / SCHEMA_FILE).exists()
-    head = f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n" * hint
+    head = f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n" if hint else ""
     sections = (as_yaml({key: value}) for key, value in declaration.items())
     return (head + "\n".join(sections)).encode()
 
@@ -59,7 +59,7 @@ def stack_text(file: Path, declaration: Mapping[str, Any]) -> bytes:
 def locked_at(
     file: Path, declaration: dict[str, Any], csvs: Mapping[str, str], access: Access
 ) -> tuple[bytes, Lock]:
-    """The stack file's text and its lock, each version being that of the named CSV."""
+    """Return the stack file's text and its lock, each version being that of the named CSV."""
 
     def loaded() -> StackFile:
         return load_stack(file, {file: stack_text(file, declaration)})

@@ -19,13 +19,13 @@ type Opened = Mapping[str, OpenCatalog]
 def config_map_of(stack: StackFile, name: str) -> dict[str, Any]:
     file = stack.locate(stack.declaration.catalogs[name].config_map)
     manifests = read_manifests(file)
-    if [each["kind"] for each in manifests] != ["ConfigMap"]:
+    if [manifest["kind"] for manifest in manifests] != ["ConfigMap"]:
         raise InputError(file, None, "a catalog's configMap file must hold exactly one ConfigMap")
     return manifests[0]
 
 
 def misfit(entry: CatalogEntry, locked: LockedCatalog) -> str:
-    """Says why the declared catalog cannot be opened as it is locked. Empty if it can."""
+    """Say why the declared catalog cannot be opened as it is locked, or nothing if it can."""
     if locked.source != source_of(entry):
         return "has changed"
     if entry.existing or entry.address:
@@ -46,7 +46,7 @@ def misfit(entry: CatalogEntry, locked: LockedCatalog) -> str:
 def open_declared(
     stack: StackFile, name: str, locked: LockedCatalog | None, access: Access
 ) -> OpenCatalog:
-    """As locked, or with None as it is now. Files in the repository are always read as they are."""
+    """Open a catalog as locked or, given None, as it is now. Local files are read as they are."""
     entry, reader = stack.declaration.catalogs[name], access.reader
     try:
         if entry.path:

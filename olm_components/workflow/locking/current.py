@@ -8,13 +8,13 @@ from olm_components.workflow.locking.locked_stack import LockedStack
 
 
 def refreshed(locked: LockedStack, catalogs: Collection[str]) -> Opened:
-    """With those catalogs as they are now. Offline, the lock's are the newest there are."""
+    """Return all catalogs, the named ones as they are now. Offline, the lock's are the newest."""
     names = () if locked.access.offline else catalogs
     now = {name: open_declared(locked.stack, name, None, locked.access) for name in sorted(names)}
     return {**locked.opened, **now}
 
 
 def contents_of(locked: LockedStack, catalog: str, bundle: Bundle) -> BundleContents:
-    """Of a catalog on the cluster, a lock holds no manifests: an inline bundle is asked for."""
+    """Return a bundle's manifests. A lock holds none, so the cluster is asked for inline ones."""
     inline = locked.lock.catalogs[catalog].packages and not bundle.image
     return refreshed(locked, [catalog] if inline else [])[catalog].contents(bundle)

@@ -61,7 +61,7 @@ class LockedStack:
         unpin: Collection[str] = (),
         update: bool = False,
     ) -> LockedStack:
-        """With a new lock, not yet written. All that a plan would refuse as input is refused."""
+        """Open the stack with a new, unwritten lock, refusing any input that a plan would."""
         if update and previous:
             refresh, unpin = previous.catalogs, {*previous.operators, *stack.declaration.operators}
             # A release never changes, so its checksums are not up for renewal.
@@ -86,24 +86,24 @@ class LockedStack:
         return read_location(location, folder, self.access.reader, self.lock.downloads)
 
     def fingerprint(self) -> str:
-        """Reads every `before` and `after` manifest, so a bad one stops the plan.
+        """Digest the stack, its lock and its manifests. A bad manifest thereby stops the plan.
 
         A Secret's values are left out: a digest of a weak password gives it away.
         """
         manifests = [
-            without_secret_values(each)
+            without_secret_values(manifest)
             for where, location in locations(self.stack)
             if where != ("olm",)
-            for each in self.manifests(location)
+            for manifest in self.manifests(location)
         ]
         return digest_of([self.stack.declaration, self.lock, manifests])
 
     def release_manifests(self, crds: bool = True) -> list[Manifest]:
-        """OLM's release as it is applied. Empty for `olm: existing`."""
+        """Return OLM's release as it is applied, which is nothing for `olm: existing`."""
         if not isinstance(entry := self.stack.declaration.olm, OlmEntry):
             return []
         files = release_files(entry)[0 if crds else 1 :]
-        found = [each for file in files for each in self.manifests(file)]
+        found = [manifest for file in files for manifest in self.manifests(file)]
         return release.prepared(found, self.mirrored)
 
     @cached_property
@@ -129,9 +129,11 @@ class LockedStack:
     @cached_property
     def contents(self) -> dict[str, Catalog]:
         """Each catalog as the cluster is to serve it."""
-        operators = [each for namespace in self.namespaces for each in namespace.operators]
+        operators = [operator for namespace in self.namespaces for operator in namespace.operators]
         return {
-            name: trim(opened.catalog, (each for each in operators if each.catalog == name))
+            name: trim(
+                opened.catalog, (operator for operator in operators if operator.catalog == name)
+            )
             if self.stack.declaration.catalogs[name].locked
             else opened.catalog
             for name, opened in self.opened.items()
@@ -146,7 +148,7 @@ class LockedStack:
         }
 
     def desired(self, state: ClusterState) -> Desired:
-        """Only the namespace of an existing OLM's global catalogs is taken from `state`."""
+        """Return what should run. `state` gives only an existing OLM's global namespace."""
         declaration = self.stack.declaration
         catalog = partial(self._catalog, default=global_namespace(self.olm, state))
         return Desired(

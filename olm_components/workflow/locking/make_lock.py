@@ -29,15 +29,16 @@ def make_lock(
     refresh: Collection[str] = (),
     unpin: Collection[str] = (),
 ) -> tuple[Lock, Opened]:
-    """All of `previous` that still fits is kept, but for the catalogs in `refresh` and the
-    versions of the operators in `unpin`. A catalog that lacks what is asked for is refreshed too.
-    All errors are raised together.
+    """Return a new lock and its catalogs, or raise all errors together.
+
+    All of `previous` that still fits is kept, but for the catalogs in `refresh` and the versions
+    of the operators in `unpin`. A catalog that lacks what is asked for is refreshed too.
     """
     previous, entries = previous or Lock(FORMAT_VERSION), stack.declaration.catalogs
     kept = {
-        name: each
-        for name, each in previous.catalogs.items()
-        if name in entries and name not in refresh and not misfit(entries[name], each)
+        name: catalog
+        for name, catalog in previous.catalogs.items()
+        if name in entries and name not in refresh and not misfit(entries[name], catalog)
     }
     unopened, opened = Errors(), {}
     for name in entries:
@@ -48,7 +49,9 @@ def make_lock(
         errors = Errors(unopened.found)
         with errors.gathering():
             operators, downloads = _pins_and_downloads(stack, access, opened, previous, unpin)
-        unmet = renewable & {each.catalog for each in errors.found if isinstance(each, UnmetError)}
+        unmet = renewable & {
+            error.catalog for error in errors.found if isinstance(error, UnmetError)
+        }
         if not unmet:
             errors.check()
             return _assembled(stack, opened, operators, downloads), opened
@@ -62,18 +65,18 @@ def make_lock(
 def lock_with(
     stack: StackFile, access: Access, opened: Opened, previous: Lock, unpin: Collection[str] = ()
 ) -> Lock:
-    """The lock for exactly these catalogs."""
+    """Return the lock for exactly these catalogs."""
     return _assembled(stack, opened, *_pins_and_downloads(stack, access, opened, previous, unpin))
 
 
 def _pins_and_downloads(
     stack: StackFile, access: Access, opened: Opened, previous: Lock, unpin: Collection[str]
 ) -> tuple[dict[str, LockedOperator], dict[str, str]]:
-    """Manifests are read too, so that their errors come in the same run as those of the pins."""
+    """Pin operators and downloads. Local manifests are read too, to report all errors at once."""
     errors, downloads = Errors(), {}
     with errors.gathering():
         operators = pin_all(stack, opened, previous, unpin)
-    for where, location in sorted(locations(stack), key=lambda each: each[1]):
+    for where, location in sorted(locations(stack), key=lambda pair: pair[1]):
         with errors.gathering():
             if is_url(location):
                 downloads[location] = _checksum(stack, where, location, access, previous)
@@ -101,7 +104,7 @@ def _assembled(
     catalogs = {}
     for name, entry in sorted(stack.declaration.catalogs.items()):
         if entry.existing or entry.address:
-            used = [each for each in operators.values() if each.catalog == name]
+            used = [locked for locked in operators.values() if locked.catalog == name]
             catalogs[name] = LockedCatalog(source_of(entry), packages=_snapshot(opened[name], used))
         else:
             catalogs[name] = LockedCatalog(source_of(entry), digest=opened[name].digest)
@@ -110,11 +113,11 @@ def _assembled(
 
 def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Package]:
     packages = {}
-    for name in sorted({each.package for each in used}):
+    for name in sorted({locked.package for locked in used}):
         package = opened.catalog.packages[name]
-        names = sorted({each.channel for each in used if each.package == name})
+        names = sorted({locked.channel for locked in used if locked.package == name})
         channels = {channel: package.channels[channel] for channel in names}
-        listed = sorted({entry.name for each in channels.values() for entry in each.entries})
+        listed = sorted({entry.name for channel in channels.values() for entry in channel.entries})
         bundles = {bundle: package.bundles[bundle] for bundle in listed}
         packages[name] = replace(package, channels=channels, bundles=bundles)
     return packages

@@ -20,22 +20,24 @@ _RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/re
 
 
 def release_files(olm: OlmEntry) -> tuple[str, str]:
-    """Where crds.yaml and olm.yaml are."""
+    """Return where crds.yaml and olm.yaml are."""
     base = (olm.path or olm.url or f"{_RELEASES}/v{olm.version.removeprefix('v')}").rstrip("/")
     return f"{base}/crds.yaml", f"{base}/olm.yaml"
 
 
 def locations(stack: StackFile) -> Iterator[tuple[FieldPath, str]]:
-    """Every manifest file or URL that the stack names, and where it does."""
+    """Yield every manifest file or URL that the stack names, after the field that names it."""
     declaration = stack.declaration
     if isinstance(declaration.olm, OlmEntry):
-        yield from ((("olm",), each) for each in release_files(declaration.olm))
-    lists = [(("catalogs", n, "before"), each.before) for n, each in declaration.catalogs.items()]
-    for name, each in declaration.operators.items():
-        lists += [(("operators", name, "before"), each.before)]
-        lists += [(("operators", name, "after"), each.after)]
+        yield from ((("olm",), file) for file in release_files(declaration.olm))
+    lists = [
+        (("catalogs", n, "before"), catalog.before) for n, catalog in declaration.catalogs.items()
+    ]
+    for name, operator in declaration.operators.items():
+        lists += [(("operators", name, "before"), operator.before)]
+        lists += [(("operators", name, "after"), operator.after)]
     for where, files in lists:
-        yield from (((*where, index), each) for index, each in enumerate(files))
+        yield from (((*where, index), file) for index, file in enumerate(files))
 
 
 def read_location(
@@ -53,25 +55,25 @@ def read_manifests(file: Path) -> list[Manifest]:
 def _manifests(data: bytes, name: str) -> list[Manifest]:
     found: list[Manifest] = []
     for document in load_strictly(data, name):
-        for where, each in _objects(document):
-            for part, cause in _faults(each):
+        for where, manifest in _objects(document):
+            for part, cause in _faults(manifest):
                 raise document.error((*where, *part), cause)
-            found.append(each)
+            found.append(manifest)
     return found
 
 
 def _objects(document: Document) -> list[tuple[FieldPath, Any]]:
-    """Returns the document itself or, if it is a List, its items."""
+    """Return the document itself or, if it is a List, its items."""
     match document.value:
         case {"kind": str(kind), "items": items} if kind.endswith("List"):
             if not isinstance(items, list | None):
                 raise document.error(("items",), f"the items of a {kind} must be a list")
-            return [(("items", index), each) for index, each in enumerate(items or ())]
+            return [(("items", index), item) for index, item in enumerate(items or ())]
     return [((), document.value)]
 
 
 def _faults(manifest: Any) -> Iterator[tuple[FieldPath, str]]:
-    """Yields what is ill-shaped in the parts of an object that planning and Pulumi read."""
+    """Yield what is ill-shaped in the parts of an object that planning and Pulumi read."""
     match manifest:
         case {"apiVersion": str(), "kind": str(kind), "metadata": {"name": str()} as metadata}:
             if not isinstance(metadata.get("namespace"), str | None):

@@ -40,7 +40,7 @@ class Relocked:
 
 
 def relock(stack: StackFile, access: Access, update: bool = False) -> Relocked:
-    """Makes the stack's new lock. Nothing is written."""
+    """Make the stack's new lock. Nothing is written."""
     notes: tuple[str, ...] = ()
     try:
         previous = read_lock(stack.lock_file)
@@ -54,7 +54,7 @@ def relock(stack: StackFile, access: Access, update: bool = False) -> Relocked:
 
 
 def _last_committed(stack: StackFile) -> tuple[Lock | None, str]:
-    """Starting from nothing would move every range to its head."""
+    """Find the last sound lock in Git, since starting anew would move every range to its head."""
     with suppress(GitError):
         for commit, data in versions_of(stack.lock_file):
             with suppress(InputError):
@@ -67,17 +67,21 @@ def _from_conflict(
 ) -> Relocked:
     both = _both_sides(stack, conflict)
     pins = _declared_pins(stack, both)
-    operators = {name: each[0] for name, each in pins.items()}
+    operators = {name: held[0] for name, held in pins.items()}
     # Both pins of a dependency are offered, lower first, or a misfit would send it to the head.
-    dependencies = [each for side in both for each in side.operators.values() if not each.asked]
-    operators |= {f"@{i}": each for i, each in enumerate(sorted(dependencies, key=_version))}
+    dependencies = [pin for side in both for pin in side.operators.values() if not pin.asked]
+    operators |= {f"@{i}": pin for i, pin in enumerate(sorted(dependencies, key=_version))}
     catalogs = {
         name: catalog
         for name in stack.declaration.catalogs
         if (catalog := _catalog(stack, access, name, both, list(operators.values())))
     }
     ours, theirs = (side.downloads for side in both)
-    downloads = {url: each for url, each in (ours | theirs).items() if ours.get(url, each) == each}
+    downloads = {
+        url: checksum
+        for url, checksum in (ours | theirs).items()
+        if ours.get(url, checksum) == checksum
+    }
     merged = Lock(FORMAT_VERSION, downloads=downloads, catalogs=catalogs, operators=operators)
     lock = LockedStack.relock(stack, access, merged, update=update).lock
     if not update:
@@ -98,7 +102,7 @@ def _both_sides(stack: StackFile, conflict: ConflictedLockError) -> list[Lock]:
         again = f"git checkout --merge {stack.lock_file}"
         cause = f"the merge conflict cannot be mended: {error.cause}. `{again}` restores it"
         raise InputError(error.file, error.line, cause, error.field) from None
-    for pin in (each for side in found for each in side.operators.values()):
+    for pin in (pin for side in found for pin in side.operators.values()):
         try:
             _version(pin)
         except ValueError as error:
@@ -115,7 +119,7 @@ def _allows(entry: OperatorEntry, pin: LockedOperator) -> bool:
 
 
 def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[LockedOperator]]:
-    """Returns each entry's pins from the two sides, the one to keep first.
+    """Return each entry's pins from the two sides, the one to keep first.
 
     That is the lower of those that the entry allows. If the higher one is deployed, a plan refuses
     to go back; nothing would refuse the opposite mistake.
@@ -128,7 +132,7 @@ def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[Loc
             continue
         found[name] = pins
         for field in ("channel", "namespace"):
-            values = sorted({getattr(each, field) for each in pins})
+            values = sorted({getattr(pin, field) for pin in pins})
             if len(values) > 1 and not getattr(entry, field):
                 cause = (
                     f"the two sides of the merge conflict in {stack.lock_file} give it {field} "
@@ -142,24 +146,26 @@ def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[Loc
 def _catalog(
     stack: StackFile, access: Access, name: str, both: Sequence[Lock], pins: list[LockedOperator]
 ) -> LockedCatalog | None:
-    """Of two locked states of a catalog, takes the older one that holds the pins."""
+    """Choose, of two locked states of a catalog, the older one that holds the pins."""
     entry = stack.declaration.catalogs[name]
     held = [side.catalogs[name] for side in both if name in side.catalogs]
-    held = [each for each in held if not misfit(entry, each)]
+    held = [locked for locked in held if not misfit(entry, locked)]
     if len(held) < 2 or held[0] == held[1] or entry.path or entry.config_map:
         return next(iter(held), None)
-    used = [each for each in pins if each.catalog == name]
+    used = [pin for pin in pins if pin.catalog == name]
     if entry.image:
 
         def rank(locked: LockedCatalog) -> tuple[int, int, list[Version]]:
             packages = open_declared(stack, name, locked, access).catalog.packages
-            return _rank([(each, packages.get(each.package)) for each in used])
+            return _rank([(pin, packages.get(pin.package)) for pin in used])
 
         return min(held, key=rank)
     packages = {
         package: min(
-            (each.packages[package] for each in held if package in each.packages),
-            key=lambda each: _rank([(pin, each) for pin in used if pin.package == each.name]),
+            (locked.packages[package] for locked in held if package in locked.packages),
+            key=lambda candidate: _rank(
+                [(pin, candidate) for pin in used if pin.package == candidate.name]
+            ),
         )
         for package in held[0].packages | held[1].packages
     }
@@ -167,7 +173,7 @@ def _catalog(
 
 
 def _rank(pins: list[tuple[LockedOperator, Package | None]]) -> tuple[int, int, list[Version]]:
-    """Counts the entries' and the dependencies' pins that are missing, and lists the heads.
+    """Count the entries' and the dependencies' pins that are missing, and list the heads.
 
     Lower heads are better, because an Automatic operator goes on to the head.
     """
@@ -175,21 +181,21 @@ def _rank(pins: list[tuple[LockedOperator, Package | None]]) -> tuple[int, int, 
     for pin, package in pins:
         channel = package.channels.get(pin.channel) if package else None
         offered = [package.bundles[e.name] for e in channel.entries] if package and channel else []
-        if any(each.name == pin.csv for each in offered):
-            heads.append(max(Version.tolerant(each.version) for each in offered))
+        if any(bundle.name == pin.csv for bundle in offered):
+            heads.append(max(Version.tolerant(bundle.version) for bundle in offered))
         else:
             missing.append(pin)
-    return sum(each.asked is not None for each in missing), len(missing), heads
+    return sum(pin.asked is not None for pin in missing), len(missing), heads
 
 
 def _check_nothing_new(
     stack: StackFile, lock: Lock, pins: dict[str, list[LockedOperator]], both: Sequence[Lock]
 ) -> None:
-    """Refuses a version or a download that neither side had, unless the stack file asks for it."""
+    """Refuse a version or a download that neither side had, unless the stack file asks for it."""
     errors = Errors()
     for name, (kept, *_) in pins.items():
         entry, got = stack.declaration.operators[name], lock.operators[name]
-        if _allows(entry, kept) and got.version not in (each.version for each in pins[name]):
+        if _allows(entry, kept) and got.version not in (pin.version for pin in pins[name]):
             cause = (
                 f"mending the merge conflict would move it from {kept.version} to {got.version}, "
                 "which neither side has. Give it an exact version, then lock again"
@@ -204,14 +210,14 @@ def _check_nothing_new(
 
 
 def _choices(stack: StackFile, lock: Lock, both: Sequence[Lock]) -> list[str]:
-    """Returns a line for each thing on which the sides differ, so that no choice is silent."""
+    """Return a line for each thing on which the sides differ, so that no choice is silent."""
 
-    def values(each: Lock) -> dict[str, str]:
+    def values(side: Lock) -> dict[str, str]:
         images = (name for name, entry in stack.declaration.catalogs.items() if entry.image)
         return {
-            **{f"catalog {n}": each.catalogs[n].digest[:19] for n in images if n in each.catalogs},
-            **{f"URL {url}": checksum[:12] for url, checksum in each.downloads.items()},
-            **{name: pin.version for name, pin in each.operators.items()},
+            **{f"catalog {n}": side.catalogs[n].digest[:19] for n in images if n in side.catalogs},
+            **{f"URL {url}": checksum[:12] for url, checksum in side.downloads.items()},
+            **{name: pin.version for name, pin in side.operators.items()},
         }
 
     ours, theirs = map(values, both)

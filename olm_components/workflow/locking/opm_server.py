@@ -22,7 +22,7 @@ _SCHEDULING = ("nodeSelector", "tolerations", "affinity", "priorityClassName")
 
 @dataclass(frozen=True)
 class Served:
-    """Named after its content, since OLM forgets a catalog only when its address changes."""
+    """A server named after its content: OLM forgets a catalog only when its address changes."""
 
     name: str
     parts: tuple[str, ...]

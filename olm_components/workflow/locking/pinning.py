@@ -42,7 +42,7 @@ class UnmetError(InputError):
 def pin(
     name: str, entry: OperatorEntry, opened: OpenCatalog, earlier: LockedOperator | None
 ) -> LockedOperator:
-    """A default that `earlier` froze stays, so that a new catalog never moves an operator."""
+    """Pin one entry. What `earlier` froze stays, so that a new catalog never moves an operator."""
     package = find_package(opened.catalog, entry.package or name)
     channel = entry.channel or (earlier.channel if earlier else package.default_channel)
     preferred = meant(package, earlier.csv, earlier.version) if earlier else ""
@@ -71,26 +71,26 @@ def _placement(opened: OpenCatalog, bundle: Bundle) -> tuple[str, bool]:
     csv = (opened.summary(bundle) or opened.contents(bundle)).csv
     suggested = at(csv, "metadata", "annotations", _SUGGESTED)
     modes = list_at(csv, "spec", "installModes")
-    supported = {each.get("type") for each in modes if each.get("supported")}
+    supported = {mode.get("type") for mode in modes if mode.get("supported")}
     own_only = bool(modes) and InstallModeType.ALL_NAMESPACES not in supported
     return str(suggested or bundle.package.lower().replace(".", "-").replace("_", "-")), own_only
 
 
 def earlier_pin(name: str, entry: OperatorEntry, previous: Lock) -> LockedOperator | None:
-    """By its name; or, for an entry that was renamed or was a dependency, by what it installs."""
+    """Find an entry's pin by name or, if it was renamed or was a dependency, by its package."""
     same = [
-        (key != name, each)
-        for key, each in previous.operators.items()
-        if each.package == (entry.package or name)
-        and (key == name or entry.namespace in ("", each.namespace))
+        (key != name, locked)
+        for key, locked in previous.operators.items()
+        if locked.package == (entry.package or name)
+        and (key == name or entry.namespace in ("", locked.namespace))
     ]
-    return min(same, key=lambda each: each[0])[1] if same else None
+    return min(same, key=lambda pair: pair[0])[1] if same else None
 
 
 def pin_all(
     stack: StackFile, opened: Opened, previous: Lock, unpin: Collection[str] = ()
 ) -> dict[str, LockedOperator]:
-    """Pins every entry and its dependencies, and raises all errors together.
+    """Pin every entry and its dependencies, and raise all errors together.
 
     Whatever needs a catalog that `opened` lacks is left out, since that has its own error.
     """
@@ -115,9 +115,9 @@ def pin_all(
     complete = opened.keys() >= stack.declaration.catalogs.keys()
     for namespace, names in sorted(namespaces.items()) if complete else ():
         earlier_pins = [
-            each
-            for key, each in previous.operators.items()
-            if each.namespace == namespace and not each.asked and key not in unpin
+            locked
+            for key, locked in previous.operators.items()
+            if locked.namespace == namespace and not locked.asked and key not in unpin
         ]
         pins = {name: declared[name] for name in names.values()}
         with errors.gathering():
@@ -149,7 +149,7 @@ def _resolved(
     earlier: list[LockedOperator],
     opened: Opened,
 ) -> Iterator[LockedOperator]:
-    """The namespace's pins, and the dependencies that OLM would install with them."""
+    """Yield the namespace's pins, and the dependencies that OLM would install with them."""
     entries, (first, *_) = stack.declaration.catalogs, pins
     # A catalog that is put in a namespace of the stack's choosing is not a global one.
     keys = {
@@ -161,23 +161,23 @@ def _resolved(
         VisibleCatalog(key, opened[n].catalog, entries[n].priority) for n, key in keys.items()
     ]
 
-    def request(each: LockedOperator) -> Request:
-        package = opened[each.catalog].catalog.packages.get(each.package)
-        csv = meant(package, each.csv, each.version)
-        return Request(each.package, keys[each.catalog], each.channel, csv)
+    def request(locked: LockedOperator) -> Request:
+        package = opened[locked.catalog].catalog.packages.get(locked.package)
+        csv = meant(package, locked.csv, locked.version)
+        return Request(locked.package, keys[locked.catalog], locked.channel, csv)
 
     automatic = stack.declaration.operators[first].install_plan_approval == Approval.AUTOMATIC
     try:
         choices = with_dependencies(
             Resolver(namespace, sources),
-            [request(each) for each in pins.values()],
-            [request(each) for each in earlier if each.catalog in keys],
+            [request(locked) for locked in pins.values()],
+            [request(locked) for locked in earlier if locked.catalog in keys],
             automatic,
         )
     except UnresolvableError as error:
         unmet = stack.error(("operators", first), f"in namespace {namespace}, {error}")
         raise UnmetError(pins[first].catalog, unmet) from None
-    declared = {each.package: each for each in pins.values()}
+    declared = {locked.package: locked for locked in pins.values()}
     for choice in choices:
         dependency = _pin_at(choice.bundle, choice.source.name, choice.channel, namespace)
         locked = declared.get(dependency.package, dependency)

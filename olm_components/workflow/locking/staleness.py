@@ -21,7 +21,7 @@ _RESOLVED = ("version", "csv", "channel", "namespace", "image", "catalog", "pack
 def open_locked(
     stack: StackFile, access: Access, files_may_change: bool = False, former: bool = False
 ) -> tuple[Lock, Opened]:
-    """The stack's lock and its catalogs. A lock that is missing or stale is an error.
+    """Return the stack's lock and its catalogs. A lock that is missing or stale is an error.
 
     No locked value is taken on trust: Git can merge two sound locks into one that neither branch
     wrote. The check reads only the catalogs, which a plan needs anyway.
@@ -32,13 +32,13 @@ def open_locked(
     lock = read_lock(stack.lock_file)
     reasons = ["it does not exist"] if lock is None else list(_stale(stack, lock))
     if lock and not reasons:
-        opened = {n: open_declared(stack, n, each, access) for n, each in lock.catalogs.items()}
+        opened = {n: open_declared(stack, n, locked, access) for n, locked in lock.catalogs.items()}
         if former:
             lock = replace(lock, operators=pin_all(stack, opened, lock))
         reasons = [
             f"the files of catalog {name} have changed"
-            for name, each in lock.catalogs.items()
-            if each.digest not in ("", opened[name].digest) and not files_may_change
+            for name, locked in lock.catalogs.items()
+            if locked.digest not in ("", opened[name].digest) and not files_may_change
         ] or list(_unfounded(stack, lock, opened))
         if not reasons:
             return lock, opened
@@ -75,7 +75,7 @@ def _stale(stack: StackFile, lock: Lock) -> Iterator[str]:
 
 
 def _unfounded(stack: StackFile, lock: Lock, opened: Opened) -> Iterator[str]:
-    """Locking keeps every pin that fits, so whatever it would change does not fit."""
+    """Yield what locking again would change. It keeps every pin that fits, so those do not."""
     try:
         due = pin_all(stack, opened, lock)
     except InputError as error:
@@ -91,7 +91,7 @@ def _unfounded(stack: StackFile, lock: Lock, opened: Opened) -> Iterator[str]:
 
 
 def _difference(name: str, locked: LockedOperator, due: LockedOperator) -> Iterator[str]:
-    """Names only the first field that differs, since the others mostly follow from it."""
+    """Name only the first field that differs, since the others mostly follow from it."""
     has, needs = plain(locked), plain(due)
     for field in _RESOLVED:
         if has.get(field) != needs.get(field):
