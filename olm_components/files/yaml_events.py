@@ -39,8 +39,8 @@ class YamlBuilder[T](ABC):
     @abstractmethod
     def _document(self, root: Any) -> T: ...
 
-    @abstractmethod
-    def _syntax_error(self, error: yaml.MarkedYAMLError, line: int | None) -> InputError: ...
+    def _syntax_error(self, error: yaml.MarkedYAMLError, line: int | None) -> InputError:
+        return InputError(self._name, line, f"invalid YAML: {error.problem}")
 
     def _error(self, event: Any, cause: str) -> InputError:
         return InputError(self._name, event.start_mark.line + 1, cause)

@@ -12,7 +12,6 @@ import yaml
 
 from olm_components.files.streams import MAX_DEPTH
 from olm_components.files.yaml_events import MAX_EXPANSION, NULLS, VALUE_SIZE, YamlBuilder
-from olm_components.model.errors import InputError
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -54,9 +53,6 @@ class _ValueBuilder(YamlBuilder[Any]):
     def _document(self, root: Any) -> Any:
         self._anchors.clear()
         return self._value(root, 0)
-
-    def _syntax_error(self, error: yaml.MarkedYAMLError, line: int | None) -> InputError:
-        return InputError(self._name, line, f"invalid YAML: {error.problem}")
 
     def _reach(self, event: Any, depth: int) -> None:
         self._check_depth(event, depth)
