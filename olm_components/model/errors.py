@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+# The keys and indexes that lead to a value in a document.
+type FieldPath = tuple[str | int, ...]
+
 
 def spelled_out(text: str) -> str:
-    """Writes line breaks and control characters as escapes, so that the text stays one line."""
+    """Write line breaks and control characters as escapes, so that the text stays one line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -23,18 +26,19 @@ class LineError(OlmError):
 
 
 class InputError(LineError):
-    """Something is wrong in a file that the user gave."""
+    """Something is wrong in a file that the user gave. `field` is empty if no one field is."""
 
-    def __init__(self, file: object, line: int | None, cause: str) -> None:
-        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
-        self.file, self.line, self.cause = str(file), line, cause
+    def __init__(self, file: object, line: int | None, cause: str, field: FieldPath = ()) -> None:
+        self.file, self.line, self.cause, self.field = str(file), line, cause, field
+        self.place = f"{file}:{line}" if line else self.file
+        super().__init__(f"{self.place}: {cause}")
 
 
 class SeveralError(InputError):
-    """Holds independent errors, one to a line. Its file, line and cause are those of the first."""
+    """Holds independent errors, one to a line. Its attributes are those of the first."""
 
     def __init__(self, errors: Sequence[InputError]) -> None:
-        super().__init__(errors[0].file, errors[0].line, errors[0].cause)
+        super().__init__(errors[0].file, errors[0].line, errors[0].cause, errors[0].field)
         self.errors = tuple(errors)
 
     def __str__(self) -> str:
@@ -49,7 +53,7 @@ class Errors:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """An InputError ends the block and is kept for `check`."""
+        """Keep an InputError that ends the block, for `check` to raise."""
         try:
             yield
         except SeveralError as several:
@@ -65,7 +69,7 @@ class Errors:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     import difflib
 
-    known = {each.lower(): spelled_out(each) for each in sorted(choices)}
+    known = {choice.lower(): spelled_out(choice) for choice in sorted(choices)}
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"did you mean {known[close[0]]}?"
     names = list(known.values())

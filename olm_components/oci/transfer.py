@@ -20,9 +20,10 @@ from msgspec import Struct
 from olm_components.files import store
 from olm_components.files.cache import cache_root, write_whole
 from olm_components.files.listing import list_files
-from olm_components.files.reading import read_limited
+from olm_components.files.reading import os_errors_as_input, read_limited
 from olm_components.model.errors import InputError, OlmError
 from olm_components.oci import image_format, unpacked
+from olm_components.oci.catalog_layout import keep_catalog_or_bundle
 from olm_components.oci.image_format import MAX_DOCUMENT_MB, Digest
 from olm_components.oci.reference import DIGEST
 from olm_components.oci.remote import IMPORTED_TAGS, Used
@@ -45,12 +46,12 @@ class Contents(Struct, forbid_unknown_fields=True):
 
     @property
     def tagged(self) -> list[str]:
-        """Lists the references that are taken on the exporter's word, each with its digest."""
-        return sorted({f"{key.partition(' ')[0]}@{each}" for key, each in self.tags.items()})
+        """List the references that are taken on the exporter's word, each with its digest."""
+        return sorted({f"{key.partition(' ')[0]}@{digest}" for key, digest in self.tags.items()})
 
 
 def export_entries(used: Used, file: Path) -> int:
-    """The archive appears whole, or not at all. Layers that the cache has lost are pulled again."""
+    """Write the archive whole, pulling again what the cache has lost, and count its blobs."""
     blobs = set(used.downloads)
     for gather in used.images.values():
         blobs.update(gather())
@@ -58,21 +59,18 @@ def export_entries(used: Used, file: Path) -> int:
     contents = msgspec.json.encode(Contents(sorted(blobs), sorted(used.images), tags))
     header = tarfile.TarInfo(f"contents/{store.file_name(store.digest_of(contents))}")
     header.size = len(contents)
-    try:
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as folder:
-            draft = Path(folder, "archive")
-            with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
-                archive.addfile(header, io.BytesIO(contents))
-                for digest in sorted(blobs):
-                    archive.add(store.by_digest("blobs", digest), _blob_name(digest))
-            draft.replace(file)
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
+    with os_errors_as_input(file), tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as tmp:
+        draft = Path(tmp, "archive")
+        with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
+            archive.addfile(header, io.BytesIO(contents))
+            for digest in sorted(blobs):
+                archive.add(store.by_digest("blobs", digest), _blob_name(digest))
+        draft.replace(file)
     return len(blobs)
 
 
 def import_entries(file: Path) -> Contents:
-    """Nothing reaches the cache until every member is verified and every image is unpacked."""
+    """Add an archive to the cache, once every member is verified and every image unpacked."""
     try:
         cache_root().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache_root()) as folder:
@@ -97,7 +95,7 @@ class _Staged:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._bytes = folder, 0
-        self._members: dict[str, set[str]] = {each: set() for each in _FOLDERS}
+        self._members: dict[str, set[str]] = {kind: set() for kind in _FOLDERS}
 
     def extract(self, file: Path) -> None:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
@@ -159,10 +157,10 @@ class _Staged:
 
     def unpack(self, digest: str) -> str:
         try:
-            root = image_format.unpack(digest, self, self._image(digest))
+            root = image_format.unpack(digest, self, self._image(digest), keep_catalog_or_bundle)
         except OlmError as error:
             raise OlmError(f"image {digest}: {error}") from None
-        self._count(sum(each.st_size for each in list_files(self._image(digest)).values()))
+        self._count(sum(status.st_size for status in list_files(self._image(digest)).values()))
         return root
 
     def publish(self, contents: Contents, roots: dict[str, str]) -> None:

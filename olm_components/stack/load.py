@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
-from olm_components.model.errors import InputError, OlmError, did_you_mean
+from olm_components.model.errors import FieldPath, InputError, OlmError, did_you_mean
 from olm_components.stack.convert import convert
 from olm_components.stack.schema import Declaration
 from olm_components.stack.tree import Node, merge, read_tree
@@ -50,19 +50,22 @@ class StackFile:
     def locate(self, path: str) -> Path:
         return Path(os.path.normpath(self.file.parent / path))
 
-    def error(self, path: tuple[str | int, ...], cause: str) -> InputError:
-        return self.tree.at(*path).error(f"{'.'.join(map(str, path))}: {cause}")
+    def error(self, path: FieldPath, cause: str) -> InputError:
+        return self.tree.at(*path).error(f"{'.'.join(map(str, path))}: {cause}", path)
 
 
 def is_url(location: str) -> bool:
     return location.startswith(("https://", "http://"))
 
 
+def _yaml_files(project: Path) -> list[Path]:
+    return sorted(file for file in project.glob("stacks/*.yaml") if not file.match("Pulumi.*"))
+
+
 def find_stack(name: str, project: Path = Path()) -> Path:
-    folder = project / "stacks"
-    file = folder / f"{name}.yaml"
+    file = project / "stacks" / f"{name}.yaml"
     if not file.is_file():
-        known = [each.stem for each in folder.glob("*.yaml") if not each.match("Pulumi.*")]
+        known = [other.stem for other in _yaml_files(project)]
         hint = did_you_mean(name, known) if known else "run this in the Pulumi project's folder"
         raise OlmError(f"{file}: no such stack file; {hint}")
     return file
@@ -74,8 +77,8 @@ def project_name(project: Path = Path()) -> str:
 
 
 def stack_files(project: Path = Path()) -> list[Path]:
-    """Those with a lock, and those that name a cluster and are nobody's base."""
-    files = sorted(f for f in (project / "stacks").glob("*.yaml") if not f.match("Pulumi.*"))
+    """Return the files that have a lock, and those that name a cluster and are nobody's base."""
+    files = _yaml_files(project)
     bases: set[Path] = set()
     for file in files:
         layers: list[Path] = []
@@ -84,11 +87,11 @@ def stack_files(project: Path = Path()) -> list[Path]:
             if not _extended(file, file.parent, (), layers, {}).get("cluster"):
                 bases.add(file)
         bases.update(layers[1:])
-    return [each for each in files if each not in bases or each.with_suffix(".lock").exists()]
+    return [file for file in files if file not in bases or file.with_suffix(".lock").exists()]
 
 
 def load_stack(file: Path, unsaved: Mapping[Path, bytes] = {}) -> StackFile:
-    """`unsaved` stands in for the content of some files."""
+    """Read and validate a stack file. `unsaved` stands in for the content of some files."""
     files: list[Path] = []
     contents = {path.resolve(): data for path, data in unsaved.items()}
     tree = _extended(file, file.parent, (), files, contents)
@@ -121,12 +124,12 @@ def _extended(
         base = Path(os.path.normpath(file.parent / name.value))
         if not base.is_file():
             raise name.error(f"extends {base}, which is not a file")
-        if any(base.samefile(each) for each in trail):
+        if any(base.samefile(seen) for seen in trail):
             raise name.error(f"extends loops: {' -> '.join(map(str, (*trail, base)))}")
         if len(files) >= MAX_FILES:
             raise name.error(f"extends more than the limit of {MAX_FILES} files")
         # A base that two layers share counts once, so the later layer does not undo the earlier.
-        if not any(base.samefile(each) for each in files):
+        if not any(base.samefile(seen) for seen in files):
             layers.append(_extended(base, root, trail, files, unsaved))
             weight += layers[-1].weight
             if weight > MAX_WEIGHT:
@@ -152,6 +155,6 @@ def _rebased(node: Node, pattern: tuple[str, ...], root: Path) -> Node:
     if not pattern:
         return node
     if isinstance(value, list):
-        return replace(node, value=[_rebased(each, pattern[1:], root) for each in value])
+        return replace(node, value=[_rebased(item, pattern[1:], root) for item in value])
     keys = value.keys() if pattern[0] == "*" else value.keys() & {pattern[0]}
     return replace(node, value=value | {k: _rebased(value[k], pattern[1:], root) for k in keys})

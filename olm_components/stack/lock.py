@@ -1,5 +1,6 @@
 """The lock's format: all that a declaration left to a tag, a range, a URL or a catalog."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import yaml
 
 from olm_components.files.cache import write_whole
 from olm_components.files.conflicts import conflict_line
+from olm_components.files.reading import os_errors_as_input
 from olm_components.files.yaml_writing import Dumper
 from olm_components.model.catalog import Package
 from olm_components.model.errors import InputError
@@ -85,13 +87,9 @@ class EmptyLockError(InputError):
 
 
 def read_lock(file: Path) -> Lock | None:
-    try:
-        with file.open("rb") as stream:
-            return parse_lock(file, stream.read(MAX_BYTES + 1))
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise InputError(file, None, error.strerror or str(error)) from None
+    with os_errors_as_input(file), suppress(FileNotFoundError), file.open("rb") as stream:
+        return parse_lock(file, stream.read(MAX_BYTES + 1))
+    return None
 
 
 def parse_lock(file: Path, data: bytes) -> Lock:
@@ -113,7 +111,7 @@ def as_yaml(value: Any) -> str:
 
 
 def lock_content(file: Path, lock: Lock) -> bytes:
-    """With the line endings that the file has, so that a diff shows only what moved."""
+    """Return the lock's text, in the file's line endings so that a diff shows only what moved."""
     ending = "\r\n" if file.exists() and file.read_bytes().endswith(b"\r\n") else "\n"
     return f"# Written by `olmctl lock`. Commit it.\n{as_yaml(lock)}".replace("\n", ending).encode()
 
@@ -123,7 +121,7 @@ def write_lock(file: Path, lock: Lock) -> None:
 
 
 def changes(previous: Lock | None, lock: Lock) -> list[str]:
-    """One line for each catalog and operator whose pin is new, other or gone."""
+    """Return a line for each catalog and operator whose pin is new, other or gone."""
     old, new = _pins(previous) if previous else {}, _pins(lock)
     return [
         f"{name}: {' -> '.join(filter(None, (old.get(name), new.get(name, 'removed'))))}"
@@ -134,13 +132,13 @@ def changes(previous: Lock | None, lock: Lock) -> list[str]:
 
 def _pins(lock: Lock) -> dict[str, str]:
     catalogs = {
-        f"catalog {name}": each.digest[:19]
-        or f"{sum(len(package.bundles) for package in each.packages.values())} bundles"
-        for name, each in lock.catalogs.items()
+        f"catalog {name}": catalog.digest[:19]
+        or f"{sum(len(package.bundles) for package in catalog.packages.values())} bundles"
+        for name, catalog in lock.catalogs.items()
     }
     return catalogs | {
-        f"{'operator' if each.asked else 'dependency'} {name}": (
-            f"{each.version} ({each.channel}, in {each.namespace})"
+        f"{'operator' if pin.asked else 'dependency'} {name}": (
+            f"{pin.version} ({pin.channel}, in {pin.namespace})"
         )
-        for name, each in lock.operators.items()
+        for name, pin in lock.operators.items()
     }

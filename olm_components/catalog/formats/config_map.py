@@ -8,7 +8,7 @@ import msgspec
 
 from olm_components.catalog.contents import CRD, CSV, from_manifests
 from olm_components.catalog.formats.blobs import explain
-from olm_components.catalog.index_cache import ContentDigest, Index, Place
+from olm_components.catalog.index_cache import content_digest
 from olm_components.catalog.opm_channels import PackageManifest, from_package_manifest
 from olm_components.catalog.opm_properties import (
     CrdFile,
@@ -29,7 +29,7 @@ class ConfigMapCatalog:
         self._data, self._label = data, label
         self._crds = self._list(_CRDS, CrdFile)
         self._csvs = {csv.metadata.name: (csv, raw) for csv, raw in self._list(_CSVS, Csv)}
-        self._packages = [each for each, _ in self._list(_PACKAGES, PackageManifest)]
+        self._packages = [package for package, _ in self._list(_PACKAGES, PackageManifest)]
 
     @staticmethod
     def from_manifest(text: bytes, label: str) -> ConfigMapCatalog | None:
@@ -48,20 +48,16 @@ class ConfigMapCatalog:
         documents = load_documents(text.encode(), where, as_typed=key == _PACKAGES)
         try:
             items = msgspec.convert(documents[0] if documents else [], list[dict[str, Any]])
-            return [(msgspec.convert(each, shape), each) for each in items]
+            return [(msgspec.convert(item, shape), item) for item in items]
         except msgspec.ValidationError as error:
             raise InputError(where, None, explain(error)) from None
 
     def digest(self) -> str:
-        digest = ContentDigest()
-        for key in (_CRDS, _CSVS, _PACKAGES):
-            digest.start(key)
-            digest.add(self._data[key].encode())
-        return str(digest)
+        return content_digest({key: self._data[key].encode() for key in (_CRDS, _CSVS, _PACKAGES)})
 
     def catalog(self) -> Catalog:
         edges = {name: csv.entry() for name, (csv, _) in self._csvs.items()}
-        names = [each.package_name for each in self._packages]
+        names = [package.package_name for package in self._packages]
         packages, problems = {}, {}
         for name, manifest in zip(names, self._packages, strict=True):
             try:
@@ -75,11 +71,6 @@ class ConfigMapCatalog:
                 problems[name] = Problem(name, self._label, str(error))
         return Catalog(packages, tuple(problems.values()))
 
-    def index(self, file: str) -> Index:
-        catalog = self.catalog()
-        places = {n: dict.fromkeys(p.bundles, Place(file)) for n, p in catalog.packages.items()}
-        return Index("configmap", self.digest(), catalog, places)
-
     def _bundle(self, package: str, name: str) -> Bundle:
         csv, _ = self._csvs[name]
         crds = [crd for crd, _ in self._owned(csv)]
@@ -88,12 +79,9 @@ class ConfigMapCatalog:
     def _owned(self, csv: Csv) -> list[tuple[CrdFile, dict[str, Any]]]:
         found = {}
         for owned in csv.owned_crds:
-            wanted = owned.name, owned.kind
             for crd, raw in self._crds:
-                if (
-                    crd.metadata.name,
-                    crd.spec.names.kind,
-                ) == wanted and owned.version in crd.versions:
+                same = crd.metadata.name == owned.name and crd.spec.names.kind == owned.kind
+                if same and owned.version in crd.versions:
                     found[id(crd)] = crd, raw
                     break
             else:
@@ -105,5 +93,5 @@ class ConfigMapCatalog:
         if bundle.name not in self._csvs:
             return None
         csv, raw = self._csvs[bundle.name]
-        crds = [{"kind": CRD, **each} for _, each in self._owned(csv)]
+        crds = [{"kind": CRD, **crd} for _, crd in self._owned(csv)]
         return from_manifests([{"kind": CSV, **raw}, *crds])

@@ -14,11 +14,10 @@ from msgspec import Struct, field
 from olm_components.catalog import opm_channels
 from olm_components.catalog.contents import CRD, CSV, is_manifest
 from olm_components.catalog.formats.blobs import explain
-from olm_components.catalog.index_cache import ContentDigest, Index, Place
+from olm_components.catalog.index_cache import ContentDigest, Index, Place, content_digest
 from olm_components.catalog.opm_properties import (
     CrdFile,
     Csv,
-    Stated,
     annotated_properties,
     check_not_a_substitute,
     make_bundle,
@@ -27,7 +26,7 @@ from olm_components.catalog.opm_validation import faults, repeated
 from olm_components.files.documents import load_documents
 from olm_components.files.quick_yaml import is_doubtful, quick_json
 from olm_components.files.streams import MAX_DOCUMENT_BYTES, StreamError, split
-from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem
+from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem, Property
 from olm_components.model.errors import InputError
 from olm_components.model.properties import held_properties
 from olm_components.model.versions import Version
@@ -52,8 +51,8 @@ class _AnnotationsFile(Struct):
 
 
 class _MetadataFile(Struct):
-    dependencies: list[Stated] | None = None
-    properties: list[Stated] | None = None
+    dependencies: list[Property] | None = None
+    properties: list[Property] | None = None
 
 
 class _CiFile(Struct, rename="camel"):
@@ -116,26 +115,21 @@ class _FolderLoader:
         return (self._root / bundle).resolve().parent.name
 
     def _index(self) -> Index:
-        digest = ContentDigest()
-        for name, each in sorted(self._digests.items()):
-            digest.start(name)
-            digest.add(each.encode())
+        digest = content_digest({name: own.encode() for name, own in sorted(self._digests.items())})
         packages = {n: p for n, p in sorted(self._packages.items()) if n not in self._problems}
         problems = tuple(problem for _, problem in sorted(self._problems.items()))
-        tolerated = tuple(each for each in self._tolerated if each.package in packages)
-        return Index("folders", str(digest), Catalog(packages, problems, tolerated), self._places)
+        tolerated = tuple(problem for problem in self._tolerated if problem.package in packages)
+        return Index("folders", digest, Catalog(packages, problems, tolerated), self._places)
 
-    def _problem(self, package: str, error: Exception, path: str) -> Problem:
+    def _problem(self, package: str, error: Exception | str, path: str) -> Problem:
         if isinstance(error, InputError):
-            return Problem(
-                package, error.file + (f":{error.line}" if error.line else ""), error.cause
-            )
+            return Problem(package, error.place, error.cause)
         return Problem(package, (self._label + path).rstrip("/"), str(error))
 
     def _report(self, package: str, error: Exception, path: str = "") -> None:
         self._problems.setdefault(package, self._problem(package, error, path))
 
-    def _omit(self, package: str, error: Exception, path: str) -> None:
+    def _omit(self, package: str, error: Exception | str, path: str) -> None:
         self._tolerated.append(self._problem(package, error, path))
 
     def _read(self, name: str) -> bytes:
@@ -149,7 +143,7 @@ class _FolderLoader:
     def _decode[T](
         self, name: str, shape: type[T], data: bytes | None = None, typed: bool = True
     ) -> T:
-        """The first document, which is all that opm reads of a file."""
+        """Decode the first document, which is all that opm reads of a file."""
         data = self._read(name) if data is None else data
         documents = load_documents(data, self._label + name, as_typed=typed)
         try:
@@ -180,7 +174,7 @@ class _FolderLoader:
 
     def _find(self, package: str, folder: str, metadata: str | None) -> _Found:
         read = {n: self._manifest(n) for n in self._files.get(folder, ()) if is_manifest(n)}
-        csvs = [(name, each) for name, each in read.items() if isinstance(each, Csv)]
+        csvs = [(name, manifest) for name, manifest in read.items() if isinstance(manifest, Csv)]
         if not csvs:
             raise InputError(self._label + folder, None, f"there is no {CSV}")
         file, csv = csvs[0]
@@ -188,8 +182,8 @@ class _FolderLoader:
             check_not_a_substitute(csv)
         except ValueError as error:
             raise InputError(self._label + file, None, str(error)) from None
-        dependencies: list[Stated] = []
-        properties: list[Stated] = []
+        dependencies: list[Property] = []
+        properties: list[Property] = []
         # opm goes by what a file holds, not by its name, and passes over one it cannot read.
         for name in self._files.get(metadata, ()) if metadata else ():
             if re.search(rb"dependencies|properties", data := self._read(name)):
@@ -202,13 +196,13 @@ class _FolderLoader:
         try:
             properties += annotated_properties(csv)
         except ValueError:
-            self._omit(package, ValueError("the olm.properties annotation is invalid"), folder)
+            self._omit(package, "the olm.properties annotation is invalid", folder)
         edges = csv.entry()
         if (text := csv.annotations.skip_range) and not edges.skip_range:
-            self._omit(package, ValueError(f"olm.skipRange {text!r} is not a range"), folder)
+            self._omit(package, f"olm.skipRange {text!r} is not a range", folder)
         try:
             Version.parse(csv.spec.version)
-            crds = [each for each in read.values() if isinstance(each, CrdFile)]
+            crds = [manifest for manifest in read.values() if isinstance(manifest, CrdFile)]
             return _Found(folder, make_bundle(package, csv, crds, properties, dependencies), edges)
         except ValueError as error:
             raise InputError(self._label + folder, None, str(error)) from None
@@ -219,12 +213,12 @@ class _FolderLoader:
             for at, a in annotated.items()
         ]
         pairs.sort(key=lambda pair: opm_channels.precedence(pair[0].bundle.version))
-        found = _by_name([each for each, _ in pairs])
-        edges = {key: each.edges for key, each in found.items()}
+        found = _by_name([member for member, _ in pairs])
+        edges = {key: member.edges for key, member in found.items()}
         listed: defaultdict[str, list[Bundle]] = defaultdict(list)
-        for each, annotations in pairs:
+        for member, annotations in pairs:
             for channel in {part.strip() for part in annotations.channels.split(",")} - {""}:
-                listed[channel].append(each.bundle)
+                listed[channel].append(member.bundle)
         mode = self._mode(posixpath.dirname(next(iter(annotated))), edges)
         channels = {
             channel: opm_channels.follow_replaces(bundles[-1].name, edges)
@@ -232,12 +226,11 @@ class _FolderLoader:
             else opm_channels.follow_versions(bundles, edges, mode == "semver-skippatch")
             for channel, bundles in listed.items()
         }
-        defaults = [a.default for _, a in pairs if a.default in channels]
+        stated = (annotations.default or "" for _, annotations in pairs)
+        defaults = [channel for channel in stated if channel in channels]
         default = defaults[-1] if defaults else min(channels, default="")
-        self._add(
-            opm_channels.make_package(name, default or "", channels, lambda n: found[n].bundle),
-            found,
-        )
+        package = opm_channels.make_package(name, default, channels, lambda n: found[n].bundle)
+        self._add(package, found)
 
     def _mode(self, folder: str, edges: dict[str, ChannelEntry]) -> str:
         file = posixpath.join(folder, "ci.yaml")
@@ -257,13 +250,16 @@ class _FolderLoader:
             folder
             for folder, files in self._files.items()
             if home in (folder, posixpath.dirname(folder))
-            and any(CSV.encode() in self._read(each) for each in files if is_manifest(each))
+            and any(
+                CSV.encode() in self._read(manifest_file)
+                for manifest_file in files
+                if is_manifest(manifest_file)
+            )
         ]
         found = _by_name([self._find(name, folder, None) for folder in folders])
-        edges = {key: each.edges for key, each in found.items()}
-        self._add(
-            opm_channels.from_package_manifest(manifest, edges, lambda n: found[n].bundle), found
-        )
+        edges = {key: member.edges for key, member in found.items()}
+        package = opm_channels.from_package_manifest(manifest, edges, lambda n: found[n].bundle)
+        self._add(package, found)
 
     def _add(self, package: Package, found: dict[str, _Found]) -> None:
         if package.name in self._packages:
@@ -271,26 +267,25 @@ class _FolderLoader:
         for _, _, cause in faults(package):
             raise ValueError(cause)
         for name in sorted(found.keys() - package.bundles.keys()):
-            error = ValueError(f"no channel's head leads to {name}")
-            self._omit(package.name, error, found[name].folder)
+            self._omit(package.name, f"no channel's head leads to {name}", found[name].folder)
         self._packages[package.name] = package
         self._places[package.name] = {name: Place(found[name].folder) for name in package.bundles}
 
 
-def _as_written(data: bytes, properties: list[Stated]) -> list[Stated]:
-    """opm keeps the spelling of the numbers in a file that is JSON, and of none in YAML."""
+def _as_written(data: bytes, properties: list[Property]) -> list[Property]:
+    """Keep the spelling of numbers if the file is JSON, as opm does."""
     try:
-        return [Stated(each.type, each.value) for each in held_properties(data)]
+        return list(held_properties(data))
     except ValueError:
         return properties
 
 
 def _by_name(found: list[_Found]) -> dict[str, _Found]:
-    if twice := repeated(each.bundle.name for each in found):
+    if twice := repeated(member.bundle.name for member in found):
         raise ValueError(f"two folders hold {twice}")
-    return {each.bundle.name: each for each in found}
+    return {member.bundle.name: member for member in found}
 
 
 def index_folders(root: Path, names: list[str], label: str) -> Index:
-    """`label` goes before a file's name in messages."""
+    """Index folders of bundles. `label` goes before a file's name in messages."""
     return _FolderLoader(root, names, label).load()

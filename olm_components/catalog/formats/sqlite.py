@@ -1,6 +1,5 @@
 """SQLite indexes, as `opm registry add` builds them and opm serves them."""
 
-import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,12 +8,15 @@ from pathlib import Path
 
 from olm_components.catalog.contents import from_manifests
 from olm_components.catalog.formats.registry_rows import Header, Pair, Row, assemble
-from olm_components.catalog.index_cache import Index, Place
+from olm_components.catalog.index_cache import Index
 from olm_components.files.documents import load_documents
+from olm_components.files.store import digest_of_file
 from olm_components.model.catalog import Bundle, BundleContents, ChannelEntry
 from olm_components.model.errors import InputError
 
 _TABLES = {"package", "channel_entry", "operatorbundle", "properties", "dependencies"}
+# By package, channel and bundle: what that entry replaces, and what it skips.
+type _Edges = dict[tuple[str, str, str], tuple[list[str], list[str]]]
 
 
 @contextmanager
@@ -35,10 +37,7 @@ def index_database(path: Path, label: str) -> Index:
         defaults = database.execute("SELECT name, default_channel FROM package")
         headers = {name: Header(default or "") for name, default in defaults}
         catalog = assemble(_rows(database), headers, label)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    places = {n: dict.fromkeys(p.bundles, Place(path.name)) for n, p in catalog.packages.items()}
-    return Index("sqlite", f"sha256:{digest}", catalog, places)
+    return Index.of_one_file("sqlite", digest_of_file(path), catalog, path.name)
 
 
 def _rows(database: sqlite3.Connection) -> Iterator[Row]:
@@ -64,8 +63,8 @@ def _pairs(database: sqlite3.Connection, table: str) -> defaultdict[str, list[Pa
     return pairs
 
 
-def _edges(database: sqlite3.Connection) -> dict[tuple[str, str, str], tuple[list[str], list[str]]]:
-    """The table has one kind of edge. On the chain from a head it replaces; elsewhere it skips."""
+def _edges(database: sqlite3.Connection) -> _Edges:
+    """Part the table's one kind of edge: on the chain from a head it replaces, else it skips."""
     query = (
         "SELECT entry_id, package_name, channel_name, operatorbundle_name, replaces, depth"
         " FROM channel_entry WHERE operatorbundle_name IS NOT NULL AND channel_name IS NOT NULL"
@@ -79,7 +78,7 @@ def _edges(database: sqlite3.Connection) -> dict[tuple[str, str, str], tuple[lis
         while at in targets and at not in chained:
             chained.add(at)
             at = targets[at]
-    edges: dict[tuple[str, str, str], tuple[list[str], list[str]]] = {}
+    edges: _Edges = {}
     for entry, package, channel, name, target, _ in rows:
         replaces, skips = edges.setdefault((package, channel, name), ([], []))
         if target in names:
@@ -88,7 +87,7 @@ def _edges(database: sqlite3.Connection) -> dict[tuple[str, str, str], tuple[lis
 
 
 def read_held(path: Path, label: str, bundle: Bundle) -> BundleContents | None:
-    """opm keeps the manifests of channel heads, and of bundles without an image."""
+    """Return a bundle's manifests. opm keeps those of channel heads and of imageless bundles."""
     with _connect(path, label) as database:
         query = "SELECT CAST(bundle AS BLOB) FROM operatorbundle WHERE name = ?"
         (data,) = database.execute(query, (bundle.name,)).fetchone() or (None,)
