@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Property(Struct, frozen=True):
@@ -41,6 +42,11 @@ class Package(Struct, frozen=True, omit_defaults=True, rename="camel"):
     channels: dict[str, Channel]
     bundles: dict[str, Bundle]
     deprecation: str | None = None
+
+    def limited_to(self, channels: dict[str, Channel]) -> Package:
+        """Return it with only those channels, and the bundles that they list."""
+        names = sorted({entry.name for channel in channels.values() for entry in channel.entries})
+        return replace(self, channels=channels, bundles={name: self.bundles[name] for name in names})
 
 
 class Problem(Struct, frozen=True):

@@ -28,7 +28,7 @@ GENERATED_BY = "olm.generated-by"
 class Condition(Fields, frozen=True):
     type: phases.ConditionType | None = None
     status: str = ""
-    reason: phases.ConditionReason = phases.ConditionReason.NONE
+    reason: str = ""
     message: str = ""
 
 
@@ -61,7 +61,6 @@ class SubscriptionStatus(Fields, frozen=True):
     installed_csv: str = field(name="installedCSV", default="")
     state: phases.SubscriptionState = phases.SubscriptionState.NONE
     install_plan_ref: ObjectReference | None = None
-    install_plan_generation: int = 0
     conditions: tuple[Condition, ...] = ()
 
 
@@ -79,11 +78,6 @@ class Subscription(Object, frozen=True):
         return next(held, None)
 
 
-class InstallMode(Fields, frozen=True):
-    type: phases.InstallModeType
-    supported: bool = False
-
-
 class CrdDescription(Fields, frozen=True):
     name: str = ""
     version: str = ""
@@ -99,8 +93,6 @@ class CsvSpec(Fields, frozen=True):
     version: str = "0.0.0"
     replaces: str = ""
     skips: tuple[str, ...] = ()
-    min_kube_version: str = ""
-    install_modes: tuple[InstallMode, ...] = ()
     crds: CrdDescriptions = field(name="customresourcedefinitions", default=CrdDescriptions())
 
 

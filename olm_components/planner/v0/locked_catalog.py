@@ -30,7 +30,5 @@ def _ending_at(channel: Channel, head: str) -> Channel:
 
 
 def _with(package: Package, channels: dict[str, Channel]) -> Package:
-    names = sorted({entry.name for each in channels.values() for entry in each.entries})
     default = package.default_channel if package.default_channel in channels else min(channels)
-    bundles = {name: package.bundles[name] for name in names}
-    return replace(package, default_channel=default, channels=channels, bundles=bundles)
+    return replace(package.limited_to(channels), default_channel=default)

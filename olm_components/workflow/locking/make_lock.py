@@ -116,8 +116,5 @@ def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Pack
     for name in sorted({locked.package for locked in used}):
         package = opened.catalog.packages[name]
         names = sorted({locked.channel for locked in used if locked.package == name})
-        channels = {channel: package.channels[channel] for channel in names}
-        listed = sorted({entry.name for channel in channels.values() for entry in channel.entries})
-        bundles = {bundle: package.bundles[bundle] for bundle in listed}
-        packages[name] = replace(package, channels=channels, bundles=bundles)
+        packages[name] = package.limited_to({each: package.channels[each] for each in names})
     return packages

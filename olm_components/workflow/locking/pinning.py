@@ -8,7 +8,7 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle
 from olm_components.model.errors import Errors, InputError, OlmError
 from olm_components.model.manifest import at, list_at
-from olm_components.model.v0.phases import Approval, InstallModeType
+from olm_components.model.v0.phases import Approval
 from olm_components.planner.v0.pins import (
     PinError,
     find_bundle,
@@ -72,7 +72,7 @@ def _placement(opened: OpenCatalog, bundle: Bundle) -> tuple[str, bool]:
     suggested = at(csv, "metadata", "annotations", _SUGGESTED)
     modes = list_at(csv, "spec", "installModes")
     supported = {mode.get("type") for mode in modes if mode.get("supported")}
-    own_only = bool(modes) and InstallModeType.ALL_NAMESPACES not in supported
+    own_only = bool(modes) and "AllNamespaces" not in supported
     return str(suggested or bundle.package.lower().replace(".", "-").replace("_", "-")), own_only
 
 

@@ -25,7 +25,7 @@ class CatalogFinding(Struct, frozen=True):
 
 def validate(catalog: Catalog, only: Collection[str] = ()) -> list[CatalogFinding]:
     """Return a catalog's findings: errors first, then by package."""
-    flaws = [
+    found = [
         CatalogFinding(severity, code, problem.package, problem.message, problem.where)
         for severity, code, problems in (
             (Severity.ERROR, "unreadable", catalog.problems),
@@ -36,11 +36,11 @@ def validate(catalog: Catalog, only: Collection[str] = ()) -> list[CatalogFindin
     index = index_of(catalog)
     for name in catalog.packages:
         if not only or name in only:
-            flaws += _bundles(index, catalog.packages[name])
-            flaws += _channels(index, catalog.packages[name])
-    flaws += _namesakes(catalog)
-    wanted = [flaw for flaw in dict.fromkeys(flaws) if not only or flaw.package in only]
-    return sorted(wanted, key=lambda flaw: (flaw.severity is not Severity.ERROR, flaw.package))
+            found += _bundles(index, catalog.packages[name])
+            found += _channels(index, catalog.packages[name])
+    found += _namesakes(catalog)
+    wanted = [finding for finding in dict.fromkeys(found) if not only or finding.package in only]
+    return sorted(wanted, key=lambda finding: (finding.severity is not Severity.ERROR, finding.package))
 
 
 def _bundles(index: CatalogLookup, package: Package) -> Iterator[CatalogFinding]:
