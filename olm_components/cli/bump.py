@@ -39,6 +39,6 @@ def command(
     level = changing.level_of(patch, minor, to)
     if to and (len(operators) != 1 or not exact_version(to)):
         raise click.UsageError("--to takes one operator, and an exact version such as 1.2.3")
-    with changing.as_locked(stack, offline) as (locked, baseline):
+    with options.workspace(offline).as_applied(stack) as (locked, baseline):
         change, held = bump(locked, baseline, operators, level, to)
     changing.conclude(change, [f"{name}: {why}" for name, why in held.items()], output, dry_run)

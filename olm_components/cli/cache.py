@@ -33,10 +33,9 @@ def export(stack: str, file: Path, against: str, offline: bool) -> None:
       olmctl cache export prod prod.tar.gz --from git:origin/main
     """
     from olm_components.oci.transfer import export_entries
-    from olm_components.workflow import workspace
     from olm_components.workflow.offline.air_gap import read_everything
 
-    with workspace.planned(stack, against, offline, options.progress) as (locked, _):
+    with options.workspace(offline).planned(stack, against) as (locked, _):
         for line in read_everything(locked):
             options.progress(line)
     click.echo(f"Wrote {file}, with {export_entries(locked.access.reader.used, file)} entries.")

@@ -1,8 +1,7 @@
 """What the commands that move pins share."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,15 +10,13 @@ from olm_components.cli import options
 
 if TYPE_CHECKING:
     from olm_components.workflow.updates.changes import PinChange
-    from olm_components.workflow.updates.promote import Side
 
 
 def _operator_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
     from olm_components.model.errors import OlmError
-    from olm_components.stack.load import find_stack, load_stack
 
     try:
-        stack = load_stack(find_stack(ctx.params.get("stack") or ""))
+        stack = options.workspace().load(ctx.params.get("stack") or "")
     except OlmError:
         return []
     return sorted(name for name in stack.declaration.operators if name.startswith(begun))
@@ -39,17 +36,6 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
     if patch + minor + bool(to) > 1:
         raise click.UsageError("give only one of --patch, --minor and --to")
     return "patch" if patch else "minor" if minor else "major"
-
-
-@contextmanager
-def as_locked(name: str, offline: bool) -> Iterator[Side]:
-    from olm_components.stack.load import find_stack, load_stack
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.updates.changes import starting_point
-
-    stack = load_stack(find_stack(name))
-    with Access.of(stack, offline, options.progress) as access:
-        yield starting_point(stack, access)
 
 
 def conclude(change: PinChange, notes: Sequence[str], output: str, dry_run: bool) -> None:

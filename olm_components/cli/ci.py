@@ -35,8 +35,9 @@ def affected(since: str, output: str) -> None:
     from olm_components.workflow.ci.affected import affected, changed_since
     from olm_components.workflow.ci.settings import FILE, read_settings
 
-    names = affected(changed_since(since) if since else None)
-    for name in sorted(set(names) - set(read_settings().deploy)):
+    workspace = options.workspace()
+    names = affected(workspace, changed_since(workspace.root, since) if since else None)
+    for name in sorted(set(names) - set(read_settings(workspace.root).deploy)):
         options.progress(f"{name} is not under `deploy` in {FILE}")
     # On one line, as a job's output must be.
     for line in [json.dumps(names)] if output == "json" else names:
@@ -55,9 +56,9 @@ def plan(since: str, offline: bool) -> None:
     Example:
       olmctl ci plan --since origin/main > plan.md
     """
-    from olm_components.workflow.ci.review import review
+    from olm_components.workflow.ci.comment import plan_comment
 
-    text, good = review(since, offline, options.progress)
+    text, good = plan_comment(options.workspace(offline), since)
     click.echo(text, nl=False)
     sys.exit(0 if good else 1)
 
@@ -92,14 +93,14 @@ def last_success(workflow: str) -> None:
     from contextlib import suppress
 
     from olm_components.model.errors import OlmError
-    from olm_components.workflow.ci.affected import commit_of
     from olm_components.workflow.ci.github import GitHub
     from olm_components.workflow.ci.settings import read_settings
+    from olm_components.workflow.git import object_id
 
-    if commit := GitHub().last_success(workflow, read_settings().branch):
+    if commit := GitHub().last_success(workflow, read_settings(Path()).branch):
         # After a forced push it is gone, and every stack counts as affected.
         with suppress(OlmError):
-            click.echo(commit_of(commit))
+            click.echo(object_id(Path(), commit))
 
 
 @command.command()
@@ -114,7 +115,7 @@ def deploy(stack: str, tip: str | None) -> None:
     """
     from olm_components.workflow.ci.deploy import up_command
 
-    words, environment = up_command(stack, tip)
+    words, environment = up_command(options.workspace(), stack, tip)
     # In this process's place, so that a cancelled job's signal reaches Pulumi.
     os.execve(words[0], words, environment)
 
@@ -130,9 +131,8 @@ def drift(stack: str, output: str) -> None:
       olmctl ci drift prod
     """
     from olm_components.workflow.ci.deploy import has_drifted
-    from olm_components.workflow.workspace import planned
 
-    with planned(stack, "cluster", False, options.progress) as (_, found):
+    with options.workspace().planned(stack, "cluster") as (_, found):
         options.echo_plan(found, output)
     sys.exit(1 if has_drifted(found) else 0)
 
@@ -151,30 +151,11 @@ def bump(stack: str, patch: bool, minor: bool, push: bool, offline: bool) -> Non
     Example:
       olmctl ci bump dev --minor --push
     """
-    from olm_components.report.escape import one_line
-    from olm_components.report.markdown import render_markdown
-    from olm_components.stack.lock import changes
-    from olm_components.workflow.ci.branches import commit_files, point
-    from olm_components.workflow.ci.github import GitHub
-    from olm_components.workflow.ci.settings import read_settings
-    from olm_components.workflow.updates import bump
+    from olm_components.workflow.ci.branches import propose_bump
 
-    github = GitHub() if push and os.environ.get("GITHUB_ACTIONS") else None
-    with changing.as_locked(stack, offline) as (locked, baseline):
-        change, _ = bump.bump(locked, baseline, level=changing.level_of(patch, minor))
-    if not change.files:
-        options.progress(f"{stack} is up to date.")
-        return
-    branch, title = f"olmctl/bump/{stack}", f"Bump the operators of {stack}"
-    lines = map(one_line, changes(change.previous, change.locked.lock))
-    if not point(branch, commit_files(change.files, "\n".join([title, "", *lines])), push):
-        options.progress(f"{branch} has somebody's own commits, and is left alone.")
-    elif github:
-        # A pull request that a workflow opens starts no workflow, so the plan goes in its text.
-        text = render_markdown(change.plan)
-        click.echo(github.pull_request(branch, read_settings().branch, title, text))
-    else:
-        click.echo(branch)
+    level = changing.level_of(patch, minor)
+    if proposal := propose_bump(options.workspace(offline), stack, level, push):
+        click.echo(proposal)
 
 
 @command.command()
@@ -185,20 +166,7 @@ def workflows() -> None:
     Example:
       olmctl ci workflows && git diff .github
     """
-    from olm_components.files.cache import write_together
-    from olm_components.model.errors import InputError
-    from olm_components.workflow.ci.scaffold import GENERATED, workflow_files
-    from olm_components.workflow.ci.settings import FILE, read_settings
+    from olm_components.workflow.ci.scaffold import write_workflows
 
-    if not FILE.exists():
-        raise InputError(FILE, None, "no such file; `olmctl init` writes one")
-    files = workflow_files(read_settings())
-    for file in files:
-        if file.exists() and not file.read_bytes().startswith(GENERATED):
-            raise InputError(file, 1, "not written by olmctl; rename it. Nothing was written")
-    write_together({file: data for file, data in files.items() if data})
-    for file, data in files.items():
-        if data:
-            click.echo(f"Wrote {file}.")
-        else:
-            file.unlink(missing_ok=True)
+    for file in write_workflows(Path()):
+        click.echo(f"Wrote {file}.")

@@ -22,10 +22,9 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
     """
     from olm_components.model.errors import LineError, spelled_out
     from olm_components.planner.v0.bump_candidates import obstacle
-    from olm_components.workflow import workspace
     from olm_components.workflow.offline.images import images
 
-    with workspace.planned(stack, against, offline, options.progress) as (locked, plan):
+    with options.workspace(offline).planned(stack, against) as (locked, plan):
         if found := obstacle(plan.operators):
             raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
         listed = images(locked, plan)

@@ -60,7 +60,6 @@ def command(
     from olm_components.model.errors import OlmError, spelled_out
     from olm_components.stack.load import load_stack, project_name
     from olm_components.stack.lock import changes, lock_content
-    from olm_components.workflow.connections import Access
     from olm_components.workflow.importing.declare import declare
     from olm_components.workflow.importing.exported import MAX_BYTES, read_exported
     from olm_components.workflow.importing.import_stack import found_on, locked_at, stack_text
@@ -73,7 +72,7 @@ def command(
         raise OlmError(f"{file} exists; --force replaces it")
     declaration = {"cluster": {"context": context}, "olm": "existing"}
     bare = load_stack(file, {file: stack_text(file, declaration)})
-    with Access.of(bare, offline, options.progress) as access:
+    with options.workspace(offline).access(bare) as access:
         if files:
             piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in files else b""
             found = read_exported(files, "".join(namespaces), piped)

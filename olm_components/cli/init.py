@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 import click
@@ -67,44 +66,15 @@ def command(
       olmctl init
       olmctl init --stack dev=kind-dev --stack prod=prod-eu --olm existing
     """
-    from olm_components.files.cache import write_together
-    from olm_components.model.errors import OlmError
-    from olm_components.stack.load import find_stack, load_stack
-    from olm_components.stack.lock import write_lock
-    from olm_components.workflow.ci.scaffold import PYTHON, installed_from, project_files
+    from olm_components.workflow.ci.scaffold import PYTHON, make_project
     from olm_components.workflow.ci.settings import BRANCH
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.locking.locked_stack import LockedStack
 
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", Path.cwd().name).strip("-") or "operators"
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) or not re.fullmatch(BRANCH, branch):
         raise click.UsageError("--name and --branch take letters, digits, -, _ and .")
-    requirement, vendored = installed_from()
-    files = project_files(name, contexts, olm, requirement, branch) | vendored
-    ignore = Path(".gitignore")
-    for optional in (Path("README.md"), Path(".python-version")):
-        if optional.exists():
-            del files[optional]
-    if taken := [str(each) for each in files if each.exists() and each != ignore]:
-        raise OlmError(f"{', '.join(taken)}: already there. Nothing was written.")
-    if ignore.exists():
-        files[ignore] = ignore.read_bytes() + b"\n" + files[ignore]
-    write_together(files)
-
     steps = []
-    # Pulumi finds the program's Python and the provider in .venv, whatever is on PATH.
-    if not os.path.lexists(".venv") and sys.prefix != sys.base_prefix:
-        Path(".venv").symlink_to(sys.prefix)
-    elif not Path(".venv/bin/pulumi-resource-olm").exists():
+    if not make_project(options.workspace(offline), name, contexts, olm, branch):
         steps.append(f"python{PYTHON} -m venv .venv && .venv/bin/pip install -r requirements.txt")
-    if not requirement or "file://" in requirement:
-        options.progress("requirements.txt: say where CI can install olm-components from.")
-    for stack in (load_stack(find_stack(each)) for each in contexts):
-        try:
-            with Access.of(stack, offline, options.progress) as access:
-                write_lock(stack.lock_file, LockedStack.relock(stack, access, None).lock)
-        except OlmError as error:
-            options.progress(f"{stack.name} is not locked yet: {error}")
     first = next(iter(contexts))
     steps += [
         f"check the context in stacks/{first}.yaml, and add operators to stacks/base.yaml",

@@ -22,19 +22,12 @@ def command(stack: str, update: bool, output: str, offline: bool) -> None:
       olmctl lock dev --update
     """
     from olm_components.model.errors import spelled_out
-    from olm_components.stack.load import find_stack, load_stack
-    from olm_components.stack.lock import changes, write_lock
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.locking.mending import relock
+    from olm_components.stack.lock import changes
 
-    loaded = load_stack(find_stack(stack))
-    with Access.of(loaded, offline, options.progress) as access:
-        relocked = relock(loaded, access, update)
+    workspace = options.workspace(offline)
+    loaded = workspace.load(stack)
+    relocked, written = workspace.lock(loaded, update)
     lock, previous = relocked.lock, relocked.previous
-    for note in relocked.notes:
-        options.progress(note)
-    if written := lock != previous or bool(relocked.notes):
-        write_lock(loaded.lock_file, lock)
     if output == "json":
         options.echo_json(lock)
         return

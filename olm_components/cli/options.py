@@ -12,6 +12,7 @@ from olm_components.model.errors import spelled_out
 
 if TYPE_CHECKING:
     from olm_components.model.plan import Plan
+    from olm_components.workflow.workspace import Workspace
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -23,6 +24,13 @@ def _either_side(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
 offline: Decorator = click.option(
     "--offline", is_flag=True, callback=_either_side, help="Use only local files and the cache."
 )
+
+
+def workspace(offline: bool = False) -> Workspace:
+    """Return the project in the current folder."""
+    from olm_components.workflow.workspace import Workspace
+
+    return Workspace(Path(), offline, progress)
 
 
 def stack_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:

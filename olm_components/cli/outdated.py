@@ -2,7 +2,7 @@
 
 import click
 
-from olm_components.cli import changing, options
+from olm_components.cli import options
 
 
 @click.command("outdated")
@@ -24,9 +24,9 @@ def command(stacks: tuple[str, ...], output: str, offline: bool) -> None:
     from olm_components.workflow.ci.affected import affected
     from olm_components.workflow.updates.outdated import outdated
 
-    found = {}
-    for name in stacks or affected(None):
-        with changing.as_locked(name, offline) as side:
+    workspace, found = options.workspace(offline), {}
+    for name in stacks or affected(workspace):
+        with workspace.as_applied(name) as side:
             found[name] = list(outdated(*side))
     if not found:
         raise OlmError("there is no stack in stacks/; run this in the Pulumi project's folder")

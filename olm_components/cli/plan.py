@@ -40,12 +40,11 @@ def command(
       olmctl plan prod --save prod.plan
     """
     from olm_components.workflow.planning.stack_plan import Upgrade
-    from olm_components.workflow.workspace import planned
 
     if save and against != "cluster":
         raise click.UsageError("--save needs a plan against the cluster")
     upgrade = Upgrade(kube_version, openshift_version)
-    with planned(stack, against, offline, options.progress, upgrade) as (_, plan):
+    with options.workspace(offline).planned(stack, against, upgrade) as (_, plan):
         options.echo_plan(plan, output, verbose)
     if plan.blocked:
         sys.exit(1)

@@ -26,6 +26,7 @@ def command(
 
     if stack == target:
         raise click.UsageError("FROM and TO are the same stack")
-    with changing.as_locked(stack, offline) as tested, changing.as_locked(target, offline) as other:
+    workspace = options.workspace(offline)
+    with workspace.as_applied(stack) as tested, workspace.as_applied(target) as other:
         change, notes = promote(tested, other, operators)
     changing.conclude(change, notes, output, dry_run)

@@ -69,19 +69,13 @@ def command(
     """
     from olm_components.rehearsal import report
     from olm_components.rehearsal.run import RehearsalSettings, rehearse
-    from olm_components.stack.load import find_stack, load_stack
     from olm_components.testing.backends import make_cluster
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.locking.locked_stack import LockedStack
 
     if programs and backend != "sandbox":
         raise click.UsageError("--map is for the sandbox: k3s runs the images themselves")
-    loaded = load_stack(find_stack(stack))
-    with Access.of(loaded, offline, options.progress) as access:
-        locked = LockedStack.open(loaded, access)
-        rehearsal = rehearse(
-            locked, make_cluster(backend), RehearsalSettings(against, programs, timeout)
-        )
+    settings = RehearsalSettings(against, programs, timeout)
+    with options.workspace(offline).open(stack) as locked:
+        rehearsal = rehearse(locked, make_cluster(backend), settings)
     if output == "json":
         options.echo_json(rehearsal)
     else:

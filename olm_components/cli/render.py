@@ -18,11 +18,10 @@ def command(stack: str, output: str, offline: bool) -> None:
     Example:
       olmctl render prod
     """
-    from olm_components.stack.load import find_stack, load_stack
     from olm_components.stack.lock import as_yaml, read_lock
     from olm_components.stack.render import rendered
 
-    loaded = load_stack(find_stack(stack))
+    loaded = options.workspace(offline).load(stack)
     declaration = rendered(loaded.declaration, read_lock(loaded.lock_file))
     if output == "json":
         options.echo_json(declaration)

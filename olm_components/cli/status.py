@@ -21,14 +21,10 @@ def command(stack: str, output: str, offline: bool) -> None:
       olmctl status prod
     """
     from olm_components.report.status import render_status
-    from olm_components.stack.load import find_stack, load_stack
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.locking.locked_stack import LockedStack
     from olm_components.workflow.planning.status import stack_status
 
-    loaded = load_stack(find_stack(stack))
-    with Access.of(loaded, offline, options.progress) as access:
-        status = stack_status(LockedStack.open(loaded, access))
+    with options.workspace(offline).open(stack) as locked:
+        status = stack_status(locked)
     if output == "json":
         options.echo_json(status)
     else:

@@ -32,7 +32,7 @@ from olm_components.testing import olm
 from olm_components.testing.cluster import OlmCluster
 from olm_components.testing.project import Project, Result
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.planning.baselines import applied, stack_at
+from olm_components.workflow.planning.baselines import starting_point
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 _HOLDER = """
@@ -70,7 +70,7 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         Rehearsal, stack=locked.stack.name, against=settings.against, backend=cluster.backend
     )
     with contextlib.ExitStack() as stack:
-        former, baseline = stack.enter_context(_start(locked, settings.against))
+        baseline, former = stack.enter_context(starting_point(locked, settings.against))
         plan = plan_stack(locked, baseline).plan
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))
@@ -139,19 +139,6 @@ def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
         project.write_program(_HOLDER.format(context=project.cluster.context))
         project.up("--skip-preview")
         program.write_text(original)
-
-
-@contextlib.contextmanager
-def _start(locked: LockedStack, against: str) -> Iterator[tuple[LockedStack | None, Baseline]]:
-    """The stack as it was, if it comes from Git, and the state that the plan starts from."""
-    if not against.startswith("git:"):
-        yield None, Baseline.live(locked.access) if against == "cluster" else Baseline(against)
-        return
-    with stack_at(locked.stack.file, against.removeprefix("git:")) as stack:
-        former = (
-            LockedStack.open(stack, locked.access, locked.project, former=True) if stack else None
-        )
-        yield former, applied(former, against, locked.owner) if former else Baseline(against)
 
 
 def _build_start(

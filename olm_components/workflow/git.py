@@ -33,16 +33,29 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
     return done.stdout
 
 
+def git_text(folder: Path, *arguments: str) -> str:
+    return git(folder, *arguments).decode().strip()
+
+
+def git_paths(root: Path, *arguments: str) -> list[Path]:
+    """Return the paths that a command lists with `-z`, given the root of the work tree."""
+    return [root / os.fsdecode(name) for name in git(root, *arguments).split(b"\0") if name]
+
+
 def top_of(folder: Path) -> Path:
-    """Returns the root of the work tree that holds the folder."""
+    """Return the root of the work tree that holds the folder."""
     return Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel")).rstrip("\n")).resolve()
+
+
+def object_id(folder: Path, ref: str, kind: str = "commit") -> str:
+    return git_text(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{{kind}}}")
 
 
 def versions_of(file: Path) -> Iterator[tuple[str, bytes]]:
     """Yields each commit that wrote the file, with what it wrote, newest first."""
     folder, name = file.resolve().parent, file.resolve().name
     history = ("--format=%h", "--first-parent", "--no-patch", "--diff-filter=AM")
-    for commit in git(folder, "log", *history, "--", f":(literal){name}").decode().split():
+    for commit in git_text(folder, "log", *history, "--", f":(literal){name}").split():
         yield commit, git(folder, "cat-file", "blob", f"{commit}:./{name}")
 
 
@@ -62,9 +75,8 @@ class Revision:
     """
 
     def __init__(self, root: Path, ref: str, into: Path) -> None:
-        tree = git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
         self.root, self._into = root, into
-        self._top = _Entry(_FOLDER, tree.decode().strip(), root)
+        self._top = _Entry(_FOLDER, object_id(root, ref, "tree"), root)
         self._listings: dict[Path, dict[Path, _Entry]] = {}
         self._links: dict[Path, Path] = {}
         self._seen: set[Path] = set()
@@ -81,8 +93,9 @@ class Revision:
     def deleted(self, pattern: str) -> list[Path]:
         """Returns the revision's files that match a glob and are gone from the work tree."""
         options = ("--name-only", "--no-renames", "--diff-filter=D", "-z")
-        names = git(self.root, "diff-index", *options, self._top.object, "--", f":(glob){pattern}")
-        return [self.root / os.fsdecode(each) for each in names.split(b"\0") if each]
+        return git_paths(
+            self.root, "diff-index", *options, self._top.object, "--", f":(glob){pattern}"
+        )
 
     def resolve(self, path: Path, depth: int = 0) -> Path:
         """Follows links as they were at the revision, and repeats each among the copies."""

@@ -1,23 +1,82 @@
-"""Plans a stack of the project in the current folder."""
+"""A Pulumi project's folder, and the one way to open its stacks.
+
+Each method imports what it needs, so that a command which only reads a file starts quickly.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from olm_components.model.plan import Plan
-from olm_components.stack.load import find_stack, load_stack
-from olm_components.workflow.connections import Access, Progress
-from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.planning.baselines import baseline_named
-from olm_components.workflow.planning.stack_plan import Upgrade, plan_stack
+from olm_components.stack.load import StackFile, find_stack, load_stack, project_name, stack_files
+
+if TYPE_CHECKING:
+    from olm_components.model.plan import Plan
+    from olm_components.workflow.connections import Access, Progress
+    from olm_components.workflow.locking.locked_stack import LockedStack
+    from olm_components.workflow.locking.mending import Relocked
+    from olm_components.workflow.planning.stack_plan import Upgrade
+    from olm_components.workflow.updates.promote import Side
 
 
-@contextmanager
-def planned(
-    name: str, against: str, offline: bool, progress: Progress, upgrade: Upgrade | None = None
-) -> Iterator[tuple[LockedStack, Plan]]:
-    """Its catalogs can be read until the context ends."""
-    stack = load_stack(find_stack(name))
-    with Access.of(stack, offline, progress) as access:
-        locked = LockedStack.open(stack, access)
-        with baseline_named(locked, against) as baseline:
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    offline: bool = False
+    progress: Progress = lambda message: None
+
+    def stacks(self) -> list[str]:
+        """Return the stacks' names, leaving out files that are only a base for others."""
+        return [file.stem for file in stack_files(self.root)]
+
+    def load(self, stack: str) -> StackFile:
+        return load_stack(find_stack(stack, self.root))
+
+    def access(self, stack: StackFile) -> Access:
+        from olm_components.workflow.connections import Access
+
+        return Access.of(stack, self.offline, self.progress)
+
+    @contextmanager
+    def open(self, stack: str, files_may_change: bool = False) -> Iterator[LockedStack]:
+        """Check the stack against its lock. Its catalogs can be read until the context ends."""
+        from olm_components.workflow.locking.locked_stack import LockedStack
+        from olm_components.workflow.locking.staleness import open_locked
+
+        loaded = self.load(stack)
+        with self.access(loaded) as access:
+            lock, opened = open_locked(loaded, access, files_may_change=files_may_change)
+            yield LockedStack(loaded, lock, opened, access, project_name(self.root))
+
+    @contextmanager
+    def planned(
+        self, stack: str, against: str, upgrade: Upgrade | None = None
+    ) -> Iterator[tuple[LockedStack, Plan]]:
+        """Open the stack, and plan it against cluster, empty or git:REF."""
+        from olm_components.workflow.planning.baselines import baseline_named
+        from olm_components.workflow.planning.stack_plan import plan_stack
+
+        with self.open(stack) as locked, baseline_named(locked, against) as baseline:
             yield locked, plan_stack(locked, baseline, upgrade).plan
+
+    @contextmanager
+    def as_applied(self, stack: str) -> Iterator[Side]:
+        """Open the stack beside a cluster that runs it. A catalog folder may have grown since."""
+        from olm_components.workflow.planning.baselines import applied
+
+        with self.open(stack, files_may_change=True) as locked:
+            yield locked, applied(locked, "its previous pins", locked.owner)
+
+    def lock(self, stack: StackFile, update: bool = False) -> tuple[Relocked, bool]:
+        """Bring the stack's lock up to date. Return it, and whether the file was written."""
+        from olm_components.stack.lock import write_lock
+        from olm_components.workflow.locking.mending import relock
+
+        with self.access(stack) as access:
+            relocked = relock(stack, access, update)
+        for note in relocked.notes:
+            self.progress(note)
+        if written := relocked.lock != relocked.previous or bool(relocked.notes):
+            write_lock(stack.lock_file, relocked.lock)
+        return relocked, written

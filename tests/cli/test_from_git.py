@@ -9,6 +9,7 @@ import pytest
 from olm_components.testing.builder import chain
 from olm_components.workflow.ci.affected import affected, changed_since
 from olm_components.workflow.planning.baselines import stack_at
+from olm_components.workflow.workspace import Workspace
 from tests.cli.support import commit, git
 
 PLAN = ("plan", "dev", "--from", "git:HEAD")
@@ -69,7 +70,7 @@ def test_a_changed_submodule_affects_the_stacks_that_read_from_it(dev):
     commit(dev.path)
     dev.catalog(chain("app", "1.0.0", "1.1.0"), name="shared/catalog")
     commit(dev.path / "shared")
-    assert affected(changed_since("HEAD")) == ["dev"]
+    assert affected(Workspace(dev.path), changed_since(dev.path, "HEAD")) == ["dev"]
 
 
 def test_a_stack_file_that_has_become_a_link_is_not_new(dev):
@@ -130,3 +131,14 @@ def test_a_stack_that_the_revision_lacks_is_an_install(dev):
     commit(dev.path)
     dev.stack("new", {"app": {}})
     assert "1 to install" in dev.run("plan", "new", "--from", "git:HEAD").stdout
+
+
+def test_a_workspace_needs_no_current_folder(dev, tmp_path, monkeypatch):
+    dev.write("Pulumi.yaml", "name: fleet\n")
+    commit(dev.path)
+    dev.stack("dev", {"app": {"version": "1.0.0"}})
+    monkeypatch.chdir(tmp_path)
+    workspace = Workspace(dev.path)
+    assert workspace.stacks() == affected(workspace, changed_since(dev.path, "HEAD")) == ["dev"]
+    with workspace.planned("dev", "git:HEAD") as (locked, plan):
+        assert (locked.owner, plan.operators[0].from_) == ("fleet/dev", "1.1.0")

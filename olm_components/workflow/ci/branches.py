@@ -1,20 +1,48 @@
-"""Puts a change on a branch of its own, leaving the work tree as it is."""
+"""Puts a bump on a branch of its own, leaving the work tree as it is."""
 
+import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from olm_components.model.errors import OlmError
-from olm_components.workflow.ci.affected import commit_of
-from olm_components.workflow.git import git, top_of
+from olm_components.report.escape import one_line
+from olm_components.report.markdown import render_markdown
+from olm_components.stack.lock import changes
+from olm_components.workflow.ci.github import GitHub
+from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.git import git, git_text, object_id, top_of
+from olm_components.workflow.updates.bump import bump
+from olm_components.workflow.workspace import Workspace
 
 _NAME, _ADDRESS = "olmctl", "olmctl@users.noreply.invalid"
 
 
-def commit_files(files: Mapping[Path, bytes], message: str) -> str:
-    """A child of HEAD that no branch points to yet."""
-    root = top_of(Path())
-    if git(Path(), "status", "--porcelain", "--untracked-files=no"):
+def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> str | None:
+    """Commit the bump to its branch, and return the branch or its pull request's address."""
+    root = workspace.root
+    github = GitHub() if push and os.environ.get("GITHUB_ACTIONS") else None
+    with workspace.as_applied(stack) as (locked, baseline):
+        change, _ = bump(locked, baseline, level=level)
+    if not change.files:
+        workspace.progress(f"{stack} is up to date.")
+        return None
+    branch, title = f"olmctl/bump/{stack}", f"Bump the operators of {stack}"
+    lines = map(one_line, changes(change.previous, change.locked.lock))
+    commit = _commit_files(top_of(root), change.files, "\n".join([title, "", *lines]))
+    if not _update_branch(root, branch, commit, push):
+        workspace.progress(f"{branch} has somebody's own commits, and is left alone.")
+        return None
+    if not github:
+        return branch
+    # A pull request that a workflow opens starts no workflow, so the plan goes in its text.
+    text = render_markdown(change.plan)
+    return github.pull_request(branch, read_settings(root).branch, title, text)
+
+
+def _commit_files(root: Path, files: Mapping[Path, bytes], message: str) -> str:
+    """Make a child of HEAD that no branch points to yet, and return its id."""
+    if git(root, "status", "--porcelain", "--untracked-files=no"):
         raise OlmError("the work tree has changes; commit them first, or use `olmctl bump`")
     with tempfile.TemporaryDirectory() as folder:
         git(root, "worktree", "add", "--detach", folder, "HEAD")
@@ -24,31 +52,31 @@ def commit_files(files: Mapping[Path, bytes], message: str) -> str:
             identity = ("-c", f"user.name={_NAME}", "-c", f"user.email={_ADDRESS}")
             author = f"--author={_NAME} <{_ADDRESS}>"
             git(Path(folder), *identity, "commit", "--all", author, "-m", message)
-            return git(Path(folder), "rev-parse", "HEAD").decode().strip()
+            return object_id(Path(folder), "HEAD")
         finally:
             git(root, "worktree", "remove", "--force", folder)
 
 
-def point(branch: str, commit: str, push: bool) -> bool:
-    """False, with nothing changed, if somebody has committed to the branch since olmctl did."""
+def _update_branch(root: Path, branch: str, commit: str, push: bool) -> bool:
+    """Move the branch to the commit, unless somebody has committed there since olmctl did."""
     ref, old = f"refs/heads/{branch}", ""
     if not push:
-        old = git(Path(), "for-each-ref", "--format=%(objectname)", ref).decode().strip()
-    elif git(Path(), "ls-remote", "origin", ref):
-        git(Path(), "fetch", "origin", ref)
-        old = commit_of("FETCH_HEAD")
-    if old and not _replaceable(old):
+        old = git_text(root, "for-each-ref", "--format=%(objectname)", ref)
+    elif git(root, "ls-remote", "origin", ref):
+        git(root, "fetch", "origin", ref)
+        old = object_id(root, "FETCH_HEAD")
+    if old and not _replaceable(root, old):
         return False
     # The same files again would only restart its checks, and dismiss its reviews.
-    if not old or git(Path(), "diff", "--name-only", old, commit):
+    if not old or git(root, "diff", "--name-only", old, commit):
         if push:
-            git(Path(), "push", f"--force-with-lease={ref}:{old}", "origin", f"{commit}:{ref}")
+            git(root, "push", f"--force-with-lease={ref}:{old}", "origin", f"{commit}:{ref}")
         else:
-            git(Path(), "branch", "--force", branch, commit)
+            git(root, "branch", "--force", branch, commit)
     return True
 
 
-def _replaceable(tip: str) -> bool:
+def _replaceable(root: Path, tip: str) -> bool:
     """Ours alone, or already merged."""
-    people = git(Path(), "log", "-1", "--format=%ae %ce", f"HEAD..{tip}").decode().split()
+    people = git_text(root, "log", "-1", "--format=%ae %ce", f"HEAD..{tip}").split()
     return all(each == _ADDRESS for each in people)

@@ -12,6 +12,7 @@ from olm_components.stack.tree import read_tree
 from olm_components.workflow.ci.affected import affected, differing
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.planning import saved
+from olm_components.workflow.workspace import Workspace
 
 # Says that a file:// back end is on a disk that outlives the job.
 DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
@@ -19,9 +20,9 @@ DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
 PARALLEL = 64
 
 
-def check_backend() -> None:
+def _check_backend(root: Path) -> None:
     """State that goes with the runner leaves nothing able to update or remove what it made."""
-    declared = read_tree(Path("Pulumi.yaml"), MAX_BYTES).get("backend", "url")
+    declared = read_tree(root / "Pulumi.yaml", MAX_BYTES).get("backend", "url")
     url = os.environ.get("PULUMI_BACKEND_URL") or str(declared.value if declared else "")
     local = url.lower().startswith(("file:", "mem:"))
     vouched = url.startswith("file:///") and os.environ.get(DURABLE_FILES) == "true"
@@ -32,22 +33,25 @@ def check_backend() -> None:
         )
 
 
-def up_command(stack: str, tip: str | None) -> tuple[list[str], dict[str, str]]:
+def up_command(
+    workspace: Workspace, stack: str, tip: str | None
+) -> tuple[list[str], dict[str, str]]:
     """The command to run and its environment, after every check. Selects the Pulumi stack."""
-    find_stack(stack)
-    check_backend()
+    root = workspace.root
+    find_stack(stack, root)
+    _check_backend(root)
     environment = dict(os.environ)
-    if stack in read_settings().gated:
-        plan = Path(environment.get(saved.VARIABLE) or f"{stack}.plan")
+    if stack in read_settings(root).gated:
+        plan = root / (environment.get(saved.VARIABLE) or f"{stack}.plan")
         if not plan.is_file():
             raise OlmError(f"{stack} is gated: first run `olmctl plan {stack} --save {plan}`")
         environment[saved.VARIABLE] = str(plan.resolve())
-    if tip and stack in affected(differing(tip)):
+    if tip and stack in affected(workspace, differing(root, tip)):
         raise OlmError(f"{tip} declares {stack} differently from this commit; its run deploys that")
     if not (pulumi := shutil.which("pulumi")):
         raise OlmError("pulumi is not installed")
     select = [pulumi, "--non-interactive", "stack", "select", "--create", stack]
-    if subprocess.run(select, check=False).returncode:
+    if subprocess.run(select, cwd=root, check=False).returncode:
         raise OlmError(f"Pulumi could not select stack {stack}")
     # The program plans, and stops at a blocked plan, before its first write.
     up = [pulumi, "--non-interactive", "up", "--yes", "--skip-preview", "-s", stack]

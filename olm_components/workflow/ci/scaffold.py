@@ -1,6 +1,7 @@
 """The files of a new project, and its CI workflows."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -11,15 +12,68 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from olm_components.files.cache import write_together
+from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.json_schema import stack_schema
-from olm_components.workflow.ci.settings import FILE, CiSettings
+from olm_components.stack.lock import write_lock
+from olm_components.workflow.ci.settings import FILE, CiSettings, read_settings
 from olm_components.workflow.importing.import_stack import SCHEMA_FILE
+from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.workspace import Workspace
 
 PACKAGE = "olm-components"
 # The Python that runs this is known to have builds of all our libraries; `python3` may not.
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-GENERATED = b"# Written by `olmctl ci workflows`"
+_GENERATED = b"# Written by `olmctl ci workflows`"
 Files = dict[Path, bytes]
+
+
+def make_project(
+    workspace: Workspace, name: str, contexts: Mapping[str, str], olm: object, branch: str
+) -> bool:
+    """Write a new project and lock its stacks. Return whether it has a usable .venv."""
+    root = workspace.root
+    requirement, vendored = _installed_from()
+    _write_new(root, _project_files(name, contexts, olm, requirement, branch) | vendored)
+    # Pulumi finds the program's Python and the provider in .venv, whatever is on PATH.
+    if linked := not os.path.lexists(root / ".venv") and sys.prefix != sys.base_prefix:
+        (root / ".venv").symlink_to(sys.prefix)
+    if not requirement or "file://" in requirement:
+        workspace.progress("requirements.txt: say where CI can install olm-components from.")
+    for stack in map(workspace.load, contexts):
+        try:
+            with workspace.access(stack) as access:
+                write_lock(stack.lock_file, LockedStack.relock(stack, access, None).lock)
+        except OlmError as error:
+            workspace.progress(f"{stack.name} is not locked yet: {error}")
+    return linked or (root / ".venv/bin/pulumi-resource-olm").exists()
+
+
+def _write_new(root: Path, contents: Files) -> None:
+    files, ignore = {root / file: data for file, data in contents.items()}, root / ".gitignore"
+    for optional in (root / "README.md", root / ".python-version"):
+        if optional.exists():
+            del files[optional]
+    if taken := [str(file) for file in files if file.exists() and file != ignore]:
+        raise OlmError(f"{', '.join(taken)}: already there. Nothing was written.")
+    if ignore.exists():
+        files[ignore] = ignore.read_bytes() + b"\n" + files[ignore]
+    write_together(files)
+
+
+def write_workflows(root: Path) -> list[Path]:
+    """Write the workflows that ci.yaml calls for and delete our others. Return those written."""
+    if not (root / FILE).exists():
+        raise InputError(root / FILE, None, "no such file; `olmctl init` writes one")
+    files = {root / file: data for file, data in _workflow_files(read_settings(root)).items()}
+    for file in files:
+        if file.exists() and not file.read_bytes().startswith(_GENERATED):
+            raise InputError(file, 1, "not written by olmctl; rename it. Nothing was written")
+    written = {file: data for file, data in files.items() if data}
+    write_together(written)
+    for file in files.keys() - written.keys():
+        file.unlink(missing_ok=True)
+    return list(written)
 
 
 class _Template(Template):
@@ -51,13 +105,13 @@ def origin(recorded: Mapping[str, Any]) -> tuple[str, Files]:
     return f"{PACKAGE} @ {address}{inside}", {}
 
 
-def installed_from() -> tuple[str, Files]:
+def _installed_from() -> tuple[str, Files]:
     """Empty if the installer has not recorded it."""
     recorded = metadata.distribution(PACKAGE).read_text("direct_url.json")
     return origin(json.loads(recorded)) if recorded else ("", {})
 
 
-def project_files(
+def _project_files(
     name: str, contexts: Mapping[str, str], olm: object, requirement: str, branch: str
 ) -> Files:
     """`contexts` has the stacks in their order of deployment. All but the first are gated."""
@@ -88,7 +142,7 @@ def project_files(
         },
         FILE: _filled("project/ci.yaml", **_quoted(settings)),
         Path(".github/actions/setup/action.yml"): _filled("github/action.yml", python=PYTHON),
-        **workflow_files(settings),
+        **_workflow_files(settings),
     }
 
 
@@ -96,7 +150,7 @@ def _quoted(settings: CiSettings) -> dict[str, str]:
     return {key: json.dumps(getattr(settings, key)) for key in settings.__struct_fields__}
 
 
-def workflow_files(settings: CiSettings) -> Files:
+def _workflow_files(settings: CiSettings) -> Files:
     """A workflow that would have no stack to work on is empty."""
     jobs, needs = [], ["affected"]
     for stack in settings.deploy:

@@ -23,10 +23,10 @@ class CiSettings(Fields, frozen=True):
     bump: tuple[_Stack, ...] = ()
 
 
-def read_settings() -> CiSettings:
-    if not FILE.exists():
+def read_settings(root: Path) -> CiSettings:
+    if not (root / FILE).exists():
         return CiSettings()
-    tree = read_tree(FILE, MAX_BYTES)
+    tree = read_tree(root / FILE, MAX_BYTES)
     settings = convert(tree, CiSettings)
     for index, name in enumerate(settings.deploy):
         if name in settings.deploy[:index]:

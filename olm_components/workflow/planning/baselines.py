@@ -112,14 +112,20 @@ def _require_relative(node: Node, path: str) -> None:
 
 
 @contextmanager
-def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
-    """`name` is cluster, empty or git:REF."""
+def starting_point(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, LockedStack | None]]:
+    """Yield the baseline named cluster, empty or git:REF, and the stack as it was at that REF."""
     if not name.startswith("git:"):
-        yield Baseline.live(locked.access) if name == "cluster" else Baseline(name)
+        yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
         return
     with stack_at(locked.stack.file, name.removeprefix("git:")) as stack:
-        then = stack and LockedStack.open(stack, locked.access, locked.project, former=True)
-        yield applied(then, name, locked.owner) if then else Baseline(name)
+        former = stack and LockedStack.open(stack, locked.access, locked.project, former=True)
+        yield applied(former, name, locked.owner) if former else Baseline(name), former
+
+
+@contextmanager
+def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
+    with starting_point(locked, name) as (baseline, _):
+        yield baseline
 
 
 def applied(locked: LockedStack, name: str, owner: str) -> Baseline:

@@ -13,13 +13,10 @@ from olm_components.model.plan import Plan
 from olm_components.planner.v0.bump_candidates import obstacle
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.edit import Keys, edited
-from olm_components.stack.load import StackFile, load_stack, project_name, stack_files
+from olm_components.stack.load import StackFile, load_stack, stack_files
 from olm_components.stack.lock import Lock, LockedOperator, lock_content
-from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.make_lock import Opened, lock_with
-from olm_components.workflow.locking.staleness import open_locked
-from olm_components.workflow.planning.baselines import applied
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 # New pins, by their name in the lock.
@@ -37,13 +34,6 @@ class PinChange:
     def write(self) -> None:
         """Each file is replaced whole. A kill between the two leaves a lock that reads as stale."""
         write_together(self.files)
-
-
-def starting_point(stack: StackFile, access: Access) -> tuple[LockedStack, Baseline]:
-    """The stack as locked, and a cluster that runs it. A catalog folder may have grown since."""
-    lock, opened = open_locked(stack, access, files_may_change=True)
-    locked = LockedStack(stack, lock, opened, access, project_name())
-    return locked, applied(locked, "its previous pins", locked.owner)
 
 
 def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:

@@ -3,27 +3,28 @@
 from olm_components.model.errors import OlmError
 from olm_components.report.escape import fenced, markdown
 from olm_components.report.markdown import render_markdown
-from olm_components.workflow.ci.affected import affected, changed_since, commit_of, removed
-from olm_components.workflow.connections import Progress
-from olm_components.workflow.workspace import planned
+from olm_components.workflow.ci.affected import affected, changed_since, removed
+from olm_components.workflow.git import object_id
+from olm_components.workflow.workspace import Workspace
 
 # GitHub takes 65,536 characters in a comment.
 LIMIT = 64000
 
 
-def review(ref: str, offline: bool, progress: Progress) -> tuple[str, bool]:
+def plan_comment(workspace: Workspace, ref: str) -> tuple[str, bool]:
     """The text, and whether every stack could be planned and none is blocked."""
-    changed = changed_since(ref)
-    names, good = affected(changed), True
+    changed = changed_since(workspace.root, ref)
+    names, good = affected(workspace, changed), True
     parts = [
         f"## {markdown(name)} is no longer declared\n\n"
         "Nothing is removed from its cluster. For that, run `pulumi destroy` before merging.\n"
-        for name in removed(changed)
+        for name in removed(workspace.root, changed)
     ]
     room = (LIMIT - sum(map(len, parts))) // max(len(names), 1)
+    against = f"git:{object_id(workspace.root, ref)[:12]}"
     for name in names:
         try:
-            with planned(name, f"git:{commit_of(ref)[:12]}", offline, progress) as (_, plan):
+            with workspace.planned(name, against) as (_, plan):
                 parts.append(render_markdown(plan, room - 1))
             good &= not plan.blocked
         except OlmError as error:
