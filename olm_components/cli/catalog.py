@@ -50,6 +50,7 @@ def path(
     With no channel, all of the package's channels compete.
     """
     from olm_components.planner.v0.inspection.path import follow
+    from olm_components.report.catalog import path_lines
 
     if switch_to is not None and len(subs) > 1:
         raise click.UsageError("--switch-to takes a single SUB")
@@ -57,12 +58,8 @@ def path(
         raise click.UsageError("a namespace can subscribe to a package only once")
     resolver, requests = _namespace(reference, _open(reference, offline), subs)
     found = follow(resolver, requests, {} if switch_to is None else {subs[0][0]: switch_to})
-    if output == "json":
-        options.echo_json({"plans": found.plans} | ({"error": found.error} if found.error else {}))
-    else:
-        from olm_components.report.catalog import path_lines
-
-        _echo(path_lines(found))
+    data = {"plans": found.plans} | ({"error": found.error} if found.error else {})
+    _show(data, output, path_lines(found))
     _remark("note", found.notes(resolver))
     if found.error:
         _remark("error", [found.error])
@@ -81,14 +78,10 @@ def list_(reference: str, names: tuple[str, ...], output: str, offline: bool) ->
 
     catalog = _open(reference, offline)
     packages = [summarize(_package(catalog, name)) for name in names or sorted(catalog.packages)]
-    if output == "json":
-        options.echo_json({"packages": packages, "problems": () if names else catalog.problems})
-    else:
-        _echo(channels_lines(packages) if names else packages_lines(packages))
-    if not names:
-        _remark(
-            "warning", [f"left out {p.package}: {p.where}: {p.message}" for p in catalog.problems]
-        )
+    problems = () if names else catalog.problems
+    lines = channels_lines(packages) if names else packages_lines(packages)
+    _show({"packages": packages, "problems": problems}, output, lines)
+    _remark("warning", [f"left out {p.package}: {p.where}: {p.message}" for p in problems])
 
 
 @command.command()
@@ -107,10 +100,8 @@ def graph(reference: str, sub: Sub, output: str, offline: bool) -> None:
     catalog = _open(reference, offline)
     resolver, (request,) = _namespace(reference, catalog, [sub])
     found = graph.graph(resolver, _package(catalog, request.package), request)
-    if output == "json":
-        options.echo_json(found)
-    else:
-        _echo(graph_lines(found) if output == "text" else mermaid_lines(found))
+    _show(found, output, graph_lines(found) if output == "text" else mermaid_lines(found))
+    if output != "json":
         _remark("note", found.notes)
 
 
@@ -128,10 +119,7 @@ def diff(old: str, new: str, names: tuple[str, ...], output: str, offline: bool)
     catalogs = _open(old, offline), _open(new, offline)
     _must_mention(names, *catalogs)
     changes = diff.diff(*catalogs, set(names))
-    if output == "json":
-        options.echo_json({"changes": changes})
-    else:
-        _echo(diff_lines(changes))
+    _show({"changes": changes}, output, diff_lines(changes))
 
 
 @command.command()
@@ -148,10 +136,7 @@ def validate(reference: str, names: tuple[str, ...], output: str, offline: bool)
     _must_mention(names, catalog)
     flaws = validation.validate(catalog, names)
     valid = all(flaw.severity != "error" for flaw in flaws)
-    if output == "json":
-        options.echo_json({"valid": valid, "findings": flaws})
-    else:
-        _echo(flaw_lines(flaws))
+    _show({"valid": valid, "findings": flaws}, output, flaw_lines(flaws))
     if not valid:
         raise SystemExit(1)
 
@@ -186,8 +171,8 @@ def _must_mention(names: Iterable[str], *catalogs: Catalog) -> None:
             _package(catalogs[-1], name)
 
 
-def _echo(lines: Iterable[str]) -> None:
-    click.echo("".join(f"{line}\n" for line in lines), nl=False)
+def _show(data: object, output: str, lines: Iterable[str]) -> None:
+    options.echo_result(data, output, lambda _: "".join(f"{line}\n" for line in lines))
 
 
 def _remark(kind: str, messages: Iterable[str]) -> None:

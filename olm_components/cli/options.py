@@ -71,6 +71,13 @@ def echo_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
 
 
+def echo_result[T](value: T, output: str, as_text: Callable[[T], str]) -> None:
+    if output == "json":
+        echo_json(value)
+    else:
+        click.echo(as_text(value), nl=False)
+
+
 def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
     if output == "json":
         echo_json(plan)

@@ -30,7 +30,4 @@ def command(stacks: tuple[str, ...], output: str, offline: bool) -> None:
             found[name] = list(outdated(*side))
     if not found:
         raise OlmError("there is no stack in stacks/; run this in the Pulumi project's folder")
-    if output == "json":
-        options.echo_json({"stacks": found})
-    else:
-        click.echo(render_outdated(found), nl=False)
+    options.echo_result({"stacks": found}, output, lambda _: render_outdated(found))

@@ -23,7 +23,4 @@ def command(stack: str, output: str, offline: bool) -> None:
 
     loaded = options.workspace(offline).load(stack)
     declaration = rendered(loaded.declaration, read_lock(loaded.lock_file))
-    if output == "json":
-        options.echo_json(declaration)
-    else:
-        click.echo(as_yaml(declaration), nl=False)
+    options.echo_result(declaration, output, as_yaml)

@@ -25,8 +25,5 @@ def command(stack: str, output: str, offline: bool) -> None:
 
     with options.workspace(offline).open(stack) as locked:
         status = stack_status(locked)
-    if output == "json":
-        options.echo_json(status)
-    else:
-        click.echo(render_status(status), nl=False)
+    options.echo_result(status, output, render_status)
     sys.exit(0 if status.healthy else 1)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from olm_components.model.plan import Action, Plan, Severity
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import CsvPhase
+from olm_components.report.outline import all_findings
 from olm_components.testing.olm import field
 from olm_components.testing.registry import repository
 
@@ -22,9 +23,8 @@ class Check(Struct, frozen=True):
 
     @classmethod
     def of(cls, name: str, predicted: str, observed: str, cause: str = "") -> Check:
-        return cls(
-            name, predicted, observed, predicted == observed, cause * (predicted != observed)
-        )
+        passed = predicted == observed
+        return cls(name, predicted, observed, passed, "" if passed else cause)
 
 
 class Rehearsal(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -41,8 +41,7 @@ class Rehearsal(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def blocked(plan: Plan) -> Check:
-    found = [*plan.findings, *(each for op in plan.operators for each in op.findings)]
-    errors = [each for each in found if each.severity == Severity.ERROR]
+    errors = [finding for finding in all_findings(plan) if finding.severity == Severity.ERROR]
     lines = (line for each in errors for line in (f"{each.code}: {each.message}", *each.details))
     return Check.of("plan", "can be applied", "is blocked", "\n".join(lines))
 

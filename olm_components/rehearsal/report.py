@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 from olm_components.rehearsal.outcome import Check, Rehearsal
 from olm_components.report import escape
+from olm_components.report.tables import markdown_table
 
 
 def own_code(rehearsal: Rehearsal) -> str:
@@ -29,10 +30,9 @@ def as_markdown(rehearsal: Rehearsal) -> str:
     lines = [f"### {escape.markdown(_title(rehearsal))}", ""]
     for sentence in (own_code(rehearsal), *rehearsal.notes):
         lines += [escape.markdown(sentence), ""]
-    lines += ["| Result | Check | Predicted | Observed |", "|---|---|---|---|"]
-    for check in rehearsal.checks:
-        cells = map(escape.markdown, (check.name, check.predicted, check.observed))
-        lines.append(f"| {'ok' if check.passed else '**failed**'} | {' | '.join(cells)} |")
+    lines.append(
+        markdown_table(("Result", "Check", "Predicted", "Observed"), map(_row, rehearsal.checks))
+    )
     for check in (each for each in rehearsal.checks if each.cause):
         lines += ["", f"**{escape.markdown(check.name)}**", ""]
         lines += escape.fenced(check.cause.splitlines())
@@ -66,6 +66,11 @@ def as_junit(rehearsal: Rehearsal) -> str:
         add(case, "system-out", f"{_summary(check)}\n{said}")
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def _row(check: Check) -> list[str]:
+    cells = map(escape.markdown, (check.name, check.predicted, check.observed))
+    return ["ok" if check.passed else "**failed**", *cells]
 
 
 def _title(rehearsal: Rehearsal) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from olm_components.model.wording import count, listed
 from olm_components.report.escape import mermaid, one_line
+from olm_components.report.tables import columns
 
 if TYPE_CHECKING:
     from olm_components.planner.v0.inspection.diff import CatalogChange
@@ -15,13 +16,6 @@ if TYPE_CHECKING:
     from olm_components.planner.v0.resolution import Choice
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}
-
-
-def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(map(str.ljust, row, widths, strict=False)).rstrip()
 
 
 def path_lines(path: Path) -> Iterator[str]:
@@ -36,7 +30,7 @@ def path_lines(path: Path) -> Iterator[str]:
         for position, choice in enumerate(step.choices)
     ]
     if rows:
-        yield from _columns([("PLAN", "CSV", "HOW"), *rows])
+        yield from columns([("PLAN", "CSV", "HOW"), *rows])
 
 
 def packages_lines(packages: Sequence[PackageSummary]) -> Iterator[str]:
@@ -50,7 +44,7 @@ def packages_lines(packages: Sequence[PackageSummary]) -> Iterator[str]:
         )
         for package in packages
     ]
-    return _columns([("PACKAGE", "DEFAULT CHANNEL", "HEAD", "CHANNELS", "BUNDLES"), *rows])
+    yield from columns([("PACKAGE", "DEFAULT CHANNEL", "HEAD", "CHANNELS", "BUNDLES"), *rows])
 
 
 def channels_lines(packages: Sequence[PackageSummary]) -> Iterator[str]:
@@ -66,7 +60,7 @@ def channels_lines(packages: Sequence[PackageSummary]) -> Iterator[str]:
         for package in packages
         for channel in package.channels
     ]
-    return _columns([("PACKAGE", "CHANNEL", "HEAD", "ENTRIES"), *rows])
+    yield from columns([("PACKAGE", "CHANNEL", "HEAD", "ENTRIES"), *rows])
 
 
 def graph_lines(graph: Graph) -> Iterator[str]:
@@ -96,7 +90,7 @@ def graph_lines(graph: Graph) -> Iterator[str]:
             aside = "⊘" if node.skipped else "○"
         rows.append((step, rail, aside, node.name, "; ".join(about(node))))
     yield one_line(f"{graph.package}, channel {graph.channel}")
-    yield from _columns(rows)
+    yield from columns(rows)
     yield "● OLM's path   ○ not on it   ⊘ skipped: never upgraded to"
 
 

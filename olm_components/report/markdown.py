@@ -7,6 +7,7 @@ from olm_components.model.plan import Finding, OperatorPlan, Plan, Severity
 from olm_components.model.wording import count
 from olm_components.report import outline
 from olm_components.report.escape import fenced, markdown, mermaid
+from olm_components.report.tables import markdown_table
 
 _ICONS = {
     Severity.ERROR: "⛔",
@@ -71,9 +72,8 @@ def _blocks(plan: Plan, depth: _Depth) -> Iterator[str]:
         if depth.diagrams and operator.hops and (operator.from_ or operator.hops[1:]):
             body.insert(0, _diagram(operator))
         if body or operator.required_by:
-            heading = f"{operator.name}: {operator.action} {outline.movement(operator)}"
             where = markdown(outline.whereabouts(operator))
-            yield "\n\n".join([f"### {markdown(heading)}", where, *body[:1]])
+            yield "\n\n".join([f"### {markdown(outline.heading(operator))}", where, *body[:1]])
             yield from body[1:]
     for heading, lines in outline.appendices(plan) if _WARNING in depth.details else ():
         yield _fold(heading, "\n".join(f"- {markdown(line)}" for line in lines))
@@ -84,8 +84,8 @@ def _table(operators: Sequence[OperatorPlan]) -> str:
         (op.name, op.namespace, op.action, outline.movement(op), outline.tally(op.findings))
         for op in operators
     ]
-    lines = ["| Operator | Namespace | Action | Version | Findings |", "|---|---|---|---|---|"]
-    return "\n".join(lines + [f"| {' | '.join(map(markdown, row))} |" for row in rows])
+    header = ("Operator", "Namespace", "Action", "Version", "Findings")
+    return markdown_table(header, (map(markdown, row) for row in rows))
 
 
 def _diagram(operator: OperatorPlan) -> str:

@@ -1,11 +1,12 @@
 """How far each stack's operators are behind their catalogs."""
 
 from collections.abc import Mapping, Sequence
-from io import StringIO
 
 from msgspec import Struct
+from rich.cells import cell_len
 
 from olm_components.report.escape import one_line
+from olm_components.report.tables import columns
 
 
 class Outdated(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -25,13 +26,6 @@ class Outdated(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(
-        *map(one_line, ("Operator", *stacks)), box=None, pad_edge=False, header_style=None
-    )
     cells: dict[str, dict[str, str]] = {}
     notes: dict[tuple[str, str], list[str]] = {}
     for stack, operators in stacks.items():
@@ -41,10 +35,7 @@ def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
             channels = ", ".join(f"{name} ({head})" for name, head in each.newer_channels.items())
             for note in (each.held, channels and f"Newer channels: {channels}", *each.deprecations):
                 notes.setdefault((each.name, note), []).append(stack)
-    for name, row in sorted(cells.items()):
-        table.add_row(*(Text(one_line(c)) for c in (name, *(row.get(s, "-") for s in stacks))))
-    # Wide enough that nothing is cut short: the terminal wraps what does not fit.
-    Console(file=(out := StringIO()), width=1000, color_system=None, markup=False).print(table)
-    lines = [line.rstrip() for line in out.getvalue().splitlines()]
+    rows = [(name, *(row.get(s, "-") for s in stacks)) for name, row in sorted(cells.items())]
+    lines = columns([("Operator", *stacks), *rows], cell_len)
     told = [f"{name} ({', '.join(where)}): {n}" for (name, n), where in sorted(notes.items()) if n]
     return "\n".join([*lines, *([""] if told else []), *map(one_line, told)]) + "\n"

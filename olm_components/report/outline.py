@@ -30,11 +30,14 @@ def totals(plan: Plan) -> str:
     parts = [f"{actions[action]} {words}" for action, words in _COUNTED.items() if actions[action]]
     if others := sum(each.code in OBJECT_CODES for each in plan.findings):
         parts.append(count(others, "other change"))
-    findings = [*plan.findings, *(each for op in plan.operators for each in op.findings)]
-    sentences = [", ".join(parts) or "No operators", tally(findings)]
+    sentences = [", ".join(parts) or "No operators", tally(all_findings(plan))]
     if plan.incomplete:
         sentences.append("Some checks did not run")
     return " ".join(f"{each}." for each in sentences if each)
+
+
+def all_findings(plan: Plan) -> list[Finding]:
+    return [*plan.findings, *(finding for op in plan.operators for finding in op.findings)]
 
 
 def tally(findings: Iterable[Finding]) -> str:
@@ -79,10 +82,19 @@ def label(finding: Finding) -> str:
     return "accepted" if finding.accepted else finding.severity.value
 
 
+def upgrade_path(operator: OperatorPlan, hops: Iterable[str | None], arrow: str = " → ") -> str:
+    """Return the installed version, if there is one, and then each of `hops`."""
+    return arrow.join(filter(None, [operator.from_, *hops]))
+
+
 def movement(operator: OperatorPlan) -> str:
-    ends = dict.fromkeys(filter(None, [operator.from_, operator.to]))
-    hops = f" ({len(operator.hops)} hops)" if len(operator.hops) > 1 else ""
-    return " → ".join(ends) + hops
+    """Return the two ends of the operator's upgrade path."""
+    ends = upgrade_path(operator, [operator.to] if operator.to != operator.from_ else [])
+    return f"{ends} ({len(operator.hops)} hops)" if len(operator.hops) > 1 else ends
+
+
+def heading(operator: OperatorPlan) -> str:
+    return f"{operator.name}: {operator.action} {movement(operator)}"
 
 
 def whereabouts(operator: OperatorPlan) -> str:
@@ -111,7 +123,7 @@ def appendices(plan: Plan) -> list[tuple[str, list[str]]]:
         for each in op.findings
     ]
     both = {"Approved together, in one InstallPlan": shared, "Notes on unchanged operators": notes}
-    return [(heading, lines) for heading, lines in both.items() if lines]
+    return [(caption, lines) for caption, lines in both.items() if lines]
 
 
 def first(details: Sequence[str], most: int | None) -> Sequence[str]:

@@ -4,6 +4,7 @@ import textwrap
 
 from olm_components.model.status import Status
 from olm_components.report.escape import one_line
+from olm_components.report.tables import columns
 
 _WIDTH = 100
 
@@ -12,10 +13,8 @@ def render_status(status: Status) -> str:
     rows: list[tuple[str, ...]] = [("OPERATOR", "NAMESPACE", "DECLARED", "INSTALLED", "STATE")]
     for each in status.operators:
         declared = (each.declared or "removed") if each.managed else "-"
-        cells = (each.name, each.namespace, declared, each.installed or "-", each.state)
-        rows.append(tuple(map(one_line, cells)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows]
+        rows.append((each.name, each.namespace, declared, each.installed or "-", each.state))
+    lines = list(columns(rows))
     for each in status.operators:
         notes = [*(("cause", text) for text in each.causes), *(("fix", t) for t in each.fixes)]
         if notes:

@@ -123,17 +123,14 @@ class _Page:
             return
         mark, style = _MARKS[operator.action]
         self.gap()
-        heading = f"{operator.name}: {operator.action} {outline.movement(operator)}"
-        self.write(heading, f"{mark} ", "bold", style)
+        self.write(outline.heading(operator), f"{mark} ", "bold", style)
         self.write(outline.whereabouts(operator), "  ", "dim")
         if operator.hops[1:] or any(hop.edge.startswith("skip") for hop in operator.hops):
-            stops = [
-                hop.version
-                if hop.edge in ("replaces", "install")
-                else f"{hop.version} ({hop.edge})"
-                for hop in operator.hops
-            ]
-            self.write(" → ".join(filter(None, [operator.from_, *stops])), "  path     ")
+            plain = ("replaces", "install")
+            hops = (
+                h.version if h.edge in plain else f"{h.version} ({h.edge})" for h in operator.hops
+            )
+            self.write(outline.upgrade_path(operator, hops), "  path     ")
         self.findings(shown)
 
     def findings(self, findings: Sequence[Finding]) -> None:

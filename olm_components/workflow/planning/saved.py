@@ -8,7 +8,9 @@ import msgspec
 
 from olm_components.files.cache import write_whole
 from olm_components.model.errors import InputError, OlmError
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.plan import Action, OperatorPlan, Plan, Severity
+from olm_components.report.outline import upgrade_path
 
 # Names the saved plan that `pulumi up` must hold to.
 VARIABLE = "OLM_PLAN"
@@ -41,14 +43,12 @@ def _uncovered(saved: Plan, part: Plan) -> list[str]:
         return []
     if saved.cluster_uid != part.cluster_uid:
         return ["it was not made against this cluster"]
-    reviewed = {(each.namespace, each.package): each for each in saved.operators}
-    reasons = []
-    for now in (each for each in part.operators if each.action is not Action.UNCHANGED):
-        then = reviewed.get((now.namespace, now.package))
-        if not then or (_course(then), then.hops) != (_course(now), now.hops):
-            reasons.append(
-                f"{now.namespace}/{now.package}: was {_course(then)}, is now {_course(now)}"
-            )
+    reviewed = _by_key(saved)
+    reasons = [
+        f"{'/'.join(key)}: was {_described(reviewed.get(key))}, is now {_described(now)}"
+        for key, now in _by_key(part).items()
+        if now.action is not Action.UNCHANGED and not _same_hops(reviewed.get(key), now)
+    ]
     told = {each for _, each in _weighed(saved)}
     return reasons + [f"new: {each}" for _, each in _weighed(part) if each not in told]
 
@@ -61,23 +61,36 @@ def differences(saved: Plan, fresh: Plan) -> list[str]:
     reasons = []
     if saved.inputs != fresh.inputs:
         reasons.append("the stack file, its lock or one of its manifests has changed")
-    then, now = ({(o.namespace, o.package): o for o in each.operators} for each in (saved, fresh))
+    then, now = _by_key(saved), _by_key(fresh)
     for key in sorted(then.keys() | now.keys()):
-        was, is_ = _course(then.get(key)), _course(now.get(key))
-        if was != is_:
-            reasons.append(f"{'/'.join(key)}: was {was}, is now {is_}")
-        elif key in then and key in now and then[key].hops != now[key].hops:
+        was, is_ = then.get(key), now.get(key)
+        if _versions(was) != _versions(is_):
+            reasons.append(f"{'/'.join(key)}: was {_described(was)}, is now {_described(is_)}")
+        elif was and is_ and was.hops != is_.hops:
             reasons.append(f"{'/'.join(key)}: the same versions come from other bundles")
     if saved.namespaces != fresh.namespaces and not reasons:
         reasons.append("OLM would group the hops into other InstallPlans")
     return reasons + [f"new: {each}" for each in sorted(_told(fresh) - _told(saved))]
 
 
-def _course(operator: OperatorPlan | None) -> str:
+def _by_key(plan: Plan) -> dict[OperatorKey, OperatorPlan]:
+    return {(operator.namespace, operator.package): operator for operator in plan.operators}
+
+
+def _versions(operator: OperatorPlan | None) -> tuple[str, ...] | None:
+    """Return the action and the versions passed through, whichever bundles they come from."""
+    return operator and (operator.action, operator.from_ or "", *(h.version for h in operator.hops))
+
+
+def _same_hops(then: OperatorPlan | None, now: OperatorPlan) -> bool:
+    return then is not None and (_versions(then), then.hops) == (_versions(now), now.hops)
+
+
+def _described(operator: OperatorPlan | None) -> str:
     if operator is None:
         return "not in the plan"
-    stops = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
-    return f"{operator.action} {' -> '.join(stops)}".strip()
+    path = upgrade_path(operator, (hop.version for hop in operator.hops), " -> ")
+    return f"{operator.action} {path}".strip()
 
 
 def _told(plan: Plan) -> set[str]:
