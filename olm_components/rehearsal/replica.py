@@ -1,13 +1,14 @@
 """Rebuilds a live cluster's operators on a throwaway one. The live one is only read."""
 
-import json
 from collections.abc import Collection, Iterator
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client, Object
 from olm_components.cluster.kinds import Kind
+from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import plain
 from olm_components.model.ownership import OWNER, SECRETS
+from olm_components.model.properties import held_properties
 from olm_components.model.v0.api import PROPERTIES
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import Approval
@@ -16,7 +17,7 @@ from olm_components.planner.v0.subscription_diff import secret_records
 from olm_components.rehearsal.staging import PLACEHOLDER
 from olm_components.testing.bundles import Bundle, pack
 from olm_components.testing.cluster import OlmCluster
-from olm_components.testing.olm import TIMEOUT, field
+from olm_components.testing.olm import TIMEOUT, field, manifest_of
 
 _CATALOG = "rehearsal-start"
 _PREFIX = OWNER.partition("/")[0]
@@ -67,9 +68,8 @@ class Replica:
                     variable["value"] = PLACEHOLDER
             self._olm.subscribe(namespace, bundle.package, _CATALOG, **kept)
         # Only now, or OLM would write Subscriptions of its own for dependencies.
-        self._olm.add_catalog(
-            namespace, self._target.publish(bundles, f"start/{namespace}"), _CATALOG
-        )
+        image = self._target.publish(bundles, f"start/{namespace}")
+        self._olm.add_catalog(namespace, image, _CATALOG)
         for bundle in bundles:
             self._olm.wait_for_csv(namespace, bundle.name, timeout=TIMEOUT * 2)
         for bundle in bundles:
@@ -86,9 +86,8 @@ class Replica:
     def _copy_groups(self, namespace: str, state: NamespaceState) -> None:
         there = {e["metadata"]["name"] for e in self._client.list(kinds.OPERATOR_GROUP, namespace)}
         for group in (each for each in state.groups if each.name not in there):
-            for target in group.status.namespaces:
-                if target:
-                    self._ensure(target)
+            for target in filter(None, group.status.namespaces):
+                self._ensure(target)
             annotations = _ours(group.metadata.annotations)
             metadata = {"name": group.name, "namespace": namespace, "annotations": annotations}
             # The account's roles are not copied, so OLM could install nothing with it.
@@ -103,9 +102,8 @@ class Replica:
         served = [each for each in spec["versions"] if each["served"]]
         if not (version := max(served, key=lambda each: each["storage"], default=None)):
             return
-        kind = Kind(
-            f"{spec['group']}/{version['name']}", *map(spec["names"].get, ("kind", "plural"))
-        )
+        names = spec["names"]
+        kind = Kind(f"{spec['group']}/{version['name']}", names["kind"], names["plural"])
         self._olm.wait_until(lambda: self._client.discover(kind.api_version, kind.kind))
         refused = 0
         for each in self._live.list(kind):
@@ -134,15 +132,16 @@ class Replica:
 
 def _bundle(package: str, channel: str, csv: Object, crds: list[Object]) -> Bundle:
     """From what is installed, since the catalog may have dropped that version long ago."""
-    notes = csv["metadata"].get("annotations", {})
-    properties = json.loads(notes.get(PROPERTIES, "{}")).get("properties") or []
-    metadata = {
-        "name": csv["metadata"]["name"],
-        "annotations": {key: value for key, value in notes.items() if key not in _INSTALLED},
-    }
-    head = {"apiVersion": kinds.CSV.api_version, "kind": kinds.CSV.kind}
-    manifests = [{**head, "metadata": metadata, "spec": csv["spec"]}, *crds]
-    others = [each for each in properties if each["type"] != "olm.package"]
+    name, notes = csv["metadata"]["name"], csv["metadata"].get("annotations", {})
+    try:
+        properties = held_properties(notes.get(PROPERTIES, "{}"))
+    except ValueError as error:
+        raise LineError(
+            f"cannot copy {name}: its annotation {PROPERTIES} is not valid: {error}"
+        ) from None
+    kept = {key: value for key, value in notes.items() if key not in _INSTALLED}
+    manifests = [manifest_of(kinds.CSV, {"name": name, "annotations": kept}, csv["spec"]), *crds]
+    others = [{"type": p.type, "value": p.value} for p in properties if p.type != "olm.package"]
     return pack(package, manifests, [channel], properties=others)
 
 
@@ -152,9 +151,7 @@ def _definition(crd: Object) -> Object:
     # A CRD in a k8s.io group is refused without its annotation of approval.
     notes = crd["metadata"].get("annotations", {})
     approval = {key: value for key, value in notes.items() if key == "api-approved.kubernetes.io"}
-    metadata = {"name": crd["metadata"]["name"], "annotations": approval}
-    head = {"apiVersion": kinds.CRD.api_version, "kind": kinds.CRD.kind}
-    return {**head, "metadata": metadata, "spec": spec}
+    return manifest_of(kinds.CRD, {"name": crd["metadata"]["name"], "annotations": approval}, spec)
 
 
 def _ours(annotations: dict[str, str]) -> dict[str, str]:

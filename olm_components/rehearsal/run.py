@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from olm_components.cluster import kinds
+from olm_components.cluster.client import Object
 from olm_components.cluster.v0.observe import observe
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
@@ -74,7 +75,7 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         plan = plan_stack(locked, baseline).plan
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))
-        plan, outsiders = _within_stack(locked, plan)
+        plan, left_out = _within_stack(locked, plan)
 
         locked.access.progress(f"starting {cluster.backend}, with OLM")
         stack.enter_context(cluster).install_olm()
@@ -83,9 +84,6 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="olm-rehearsal-")))
         project = stack.enter_context(Project(folder, cluster))
         notes = _build_start(locked, former, baseline, plan, project, settings)
-        notes += [
-            f"{name} is outside the stack, so its upgrade was not rehearsed." for name in outsiders
-        ]
 
         before = observe(cluster.client)
         locked.access.progress(f"applying {locked.stack.name}")
@@ -105,22 +103,19 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         code_ran=tuple(name for name in ran if ran[name]),
         simulated=tuple(name for name in ran if not ran[name]),
         checks=checks,
-        notes=tuple(notes),
+        notes=(*notes, *left_out),
     )
 
 
 def _within_stack(locked: LockedStack, plan: Plan) -> tuple[Plan, list[str]]:
     """Split off the Automatic operators that only a catalog moves: the copy has none of theirs."""
-    ours = {
-        (n.name, each.package) for n in locked.namespaces if not n.paused for each in n.operators
-    }
-    outside = [
-        each for each in plan.operators if each.hops and (each.namespace, each.package) not in ours
-    ]
-    within = tuple(each for each in plan.operators if each not in outside)
-    return msgspec.structs.replace(plan, operators=within), [
-        f"{e.namespace}/{e.name}" for e in outside
-    ]
+    running = (namespace for namespace in locked.namespaces if not namespace.paused)
+    ours = {(namespace.name, op.package) for namespace in running for op in namespace.operators}
+    outside = [op for op in plan.operators if op.hops and (op.namespace, op.package) not in ours]
+    within = tuple(op for op in plan.operators if op not in outside)
+    why = "is outside the stack, so its upgrade was not rehearsed."
+    notes = [f"{op.namespace}/{op.name} {why}" for op in outside]
+    return msgspec.structs.replace(plan, operators=within), notes
 
 
 def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
@@ -183,31 +178,30 @@ def _apply(
     stage.copy_bundles([*pins, *(hop.csv for each in plan.operators for hop in each.hops)])
     approved: dict[str, list[Step]] = defaultdict(list)
     # Watched throughout, because OLM keeps only the last five plans.
-    with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as mirror:
-
-        def approved_plans() -> dict[str, dict[str, object]]:
-            plans = [
-                each for each in mirror.objects(kinds.INSTALL_PLAN) if each["spec"]["approved"]
-            ]
-            plans.sort(key=lambda each: each["spec"].get("generation", 0))
-            return {each["metadata"]["uid"]: each for each in plans}
-
-        seen = set(approved_plans())
+    with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as watch:
+        seen = {install_plan["metadata"]["uid"] for install_plan in _approved(watch)}
         running = project.start_pulumi("up", "--yes", "--skip-preview", "--json")
-        for _ in mirror.changes(math.inf):
+        for _ in watch.changes(math.inf):
             ended = running.process.poll() is not None
-            for job in mirror.objects(kinds.JOB):
-                steps = olm.field(job, "spec.template.spec.initContainers") or []
-                stage.supply(each["image"] for each in steps)
-            for uid, each in approved_plans().items():
-                if uid not in seen:
+            for job in watch.objects(kinds.JOB):
+                containers = olm.field(job, "spec.template.spec.initContainers") or []
+                stage.supply(container["image"] for container in containers)
+            for install_plan in _approved(watch):
+                if (uid := install_plan["metadata"]["uid"]) not in seen:
                     seen.add(uid)
-                    namespace = olm.field(each, "metadata.namespace")
-                    approved[namespace].append(olm.field(each, "spec.clusterServiceVersionNames"))
-                    locked.access.progress(f"  {namespace}: {', '.join(approved[namespace][-1])}")
+                    namespace = install_plan["metadata"]["namespace"]
+                    csvs = install_plan["spec"]["clusterServiceVersionNames"]
+                    approved[namespace].append(csvs)
+                    locked.access.progress(f"  {namespace}: {', '.join(csvs)}")
             if ended:
                 break
     return _errors(running.wait()), approved
+
+
+def _approved(watch: Watch) -> list[Object]:
+    """Return the approved InstallPlans, oldest first."""
+    plans = (plan for plan in watch.objects(kinds.INSTALL_PLAN) if plan["spec"]["approved"])
+    return sorted(plans, key=lambda plan: plan["spec"].get("generation", 0))
 
 
 def _errors(result: Result) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from olm_components.files.documents import load_documents
 from olm_components.model.errors import InputError
+from olm_components.model.manifest import list_at
 from olm_components.model.versions import Version
 
 Json = dict[str, Any]
@@ -76,6 +77,11 @@ class Bundle:
 
 
 type Bundles = "Bundle | Path | str | Iterable[Bundles]"
+
+
+def filled(fields: Mapping[str, Any]) -> Json:
+    """Return the fields that are not empty."""
+    return {key: value for key, value in fields.items() if value}
 
 
 def pack(
@@ -154,7 +160,7 @@ def _channel(name: str, members: list[Bundle]) -> Json:
             "skips": spec.get("skips"),
             "skipRange": _annotations(bundle).get("olm.skipRange"),
         }
-        entries.append({key: value for key, value in entry.items() if value})
+        entries.append(filled(entry))
     package = members[0].package
     return {"schema": "olm.channel", "package": package, "name": name, "entries": entries}
 
@@ -187,9 +193,6 @@ def _bundle(bundle: Bundle, image: str | None) -> Json:
 
 def _properties(bundle: Bundle) -> list[Json]:
     spec = bundle.csv["spec"]
-    crds, services = (
-        spec.get(key) or {} for key in ("customresourcedefinitions", "apiservicedefinitions")
-    )
     found: list[tuple[str, Any]] = [
         ("olm.package", {"packageName": bundle.package, "version": bundle.version})
     ]
@@ -197,9 +200,9 @@ def _properties(bundle: Bundle) -> list[Json]:
         for version in crd.get("versions") or [{"name": crd["version"]}]:
             api = {"group": crd["group"], "kind": crd["names"]["kind"], "version": version["name"]}
             found.append(("olm.gvk", api))
-    found += [("olm.gvk", _gvk(each)) for each in services.get("owned") or []]
-    for each in [*(crds.get("required") or []), *(services.get("required") or [])]:
-        found.append(("olm.gvk.required", _gvk(each)))
+    found += [("olm.gvk", _gvk(each)) for each in list_at(spec, "apiservicedefinitions", "owned")]
+    for section in ("customresourcedefinitions", "apiservicedefinitions"):
+        found += [("olm.gvk.required", _gvk(each)) for each in list_at(spec, section, "required")]
     for each in bundle.metadata("dependencies"):
         kind, value = each["type"], each["value"]
         if kind == "olm.package":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.model.errors import OlmError
-from olm_components.testing.olm import Olm, field, state
+from olm_components.testing.olm import NOT_COPIED, Olm, field, state
 
 _KINDS = (kinds.CATALOG_SOURCE, kinds.SUBSCRIPTION, kinds.INSTALL_PLAN, kinds.CSV, kinds.POD)
 _LAST = 15
@@ -38,7 +38,7 @@ def _recent_namespaces(client: Client) -> list[str]:
 def _namespace(client: Client, namespace: str) -> Iterator[str]:
     yield f"namespace {namespace}"
     for kind in _KINDS:
-        for each in client.list(kind, namespace, "!olm.copiedFrom"):
+        for each in client.list(kind, namespace, NOT_COPIED):
             planned = field(each, "spec.clusterServiceVersionNames") or []
             yield f"  {' '.join([kind.kind, each['metadata']['name'], *planned])}: {state(each)}"
     events = client.list(kinds.EVENT, namespace)

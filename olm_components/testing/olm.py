@@ -10,17 +10,22 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import Kind
 from olm_components.cluster.watch import Scope, Watch
+from olm_components.model.manifest import at
 
 TIMEOUT = 180.0
+# Selects all but the copies that OLM makes of a CSV in its target namespaces.
+NOT_COPIED = "!olm.copiedFrom"
 _PROMPT_EVERY = 10
+_ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")
 
 
 def field(found: Object | None, path: str) -> Any:
     """`field(csv, "status.phase")`, or None where any part is missing."""
-    value: Any = found
-    for key in path.split("."):
-        value = (value or {}).get(key)
-    return value
+    return at(found, *path.split("."))
+
+
+def manifest_of(kind: Kind, metadata: Object, spec: Object) -> Object:
+    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}
 
 
 class Olm:
@@ -37,7 +42,7 @@ class Olm:
     def delete_namespace(self, name: str) -> None:
         """Returns once its operators are gone, so that the next test may own the same APIs."""
         for kind in (kinds.SUBSCRIPTION, kinds.INSTALL_PLAN, kinds.CSV):
-            for each in self.client.list(kind, name, "!olm.copiedFrom"):
+            for each in self.client.list(kind, name, NOT_COPIED):
                 self.client.delete(kind, each["metadata"]["name"], name)
         self.client.delete(kinds.NAMESPACE, name)
         self.wait_until(lambda: not self.csvs(name), what=f"the CSVs in {name} to go")
@@ -64,7 +69,7 @@ class Olm:
 
     def csvs(self, namespace: str) -> dict[str, str]:
         """The phase of each CSV, by name. Copies from other namespaces are left out."""
-        found = self.client.list(kinds.CSV, namespace, "!olm.copiedFrom")
+        found = self.client.list(kinds.CSV, namespace, NOT_COPIED)
         return {each["metadata"]["name"]: field(each, "status.phase") for each in found}
 
     def install_plans(self, namespace: str, approved: bool = True) -> list[list[str]]:
@@ -171,16 +176,12 @@ class Olm:
         """Touches each Subscription whose resolution or unpack failed, so that OLM tries again."""
         for each in self.client.list(kinds.SUBSCRIPTION, namespace):
             if any(true_condition(c, each) for c in ("ResolutionFailed", "BundleUnpackFailed")):
-                touch = {
-                    "metadata": {"annotations": {"olm-components.io/prompt": str(time.time())}}
-                }
-                self.client.patch(kinds.SUBSCRIPTION, each["metadata"]["name"], namespace, touch)
+                touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
+                name = each["metadata"]["name"]
+                self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
 
     def _apply(self, kind: Kind, namespace: str, name: str, spec: Object) -> None:
-        head = {"apiVersion": kind.api_version, "kind": kind.kind}
-        self.client.apply(
-            {**head, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
-        )
+        self.client.apply(manifest_of(kind, {"name": name, "namespace": namespace}, spec))
 
 
 def true_condition(name: str, found: Object) -> Object:
@@ -201,6 +202,3 @@ def state(found: Object) -> str:
     for each in [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]:
         words += (each["state"].get("waiting") or {}).values()
     return "; ".join(str(word) for word in words if word)
-
-
-_ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")

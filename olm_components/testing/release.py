@@ -11,7 +11,7 @@ import yaml
 
 from olm_components.cluster.client import Client
 from olm_components.cluster.kinds import CRD
-from olm_components.testing.olm import Olm, true_condition
+from olm_components.testing.olm import Olm, manifest_of, true_condition
 from olm_components.testing.tools import prepared, tool
 
 _MANIFEST = Path(__file__).with_name("olm.yaml")
@@ -38,10 +38,8 @@ def apply_release(client: Client) -> None:
 def _write(folder: Path) -> None:
     folder.mkdir()
     printed = subprocess.run([tool("glue"), "crds"], capture_output=True, check=True).stdout
-    head = {"apiVersion": CRD.api_version, "kind": CRD.kind}
     crds = [
-        {**head, "metadata": {"name": each["metadata"]["name"]}, "spec": each["spec"]}
-        for each in json.loads(printed)
+        manifest_of(CRD, {"name": c["metadata"]["name"]}, c["spec"]) for c in json.loads(printed)
     ]
     (folder / "crds.json").write_text(json.dumps(crds))
     (folder / "crds.yaml").write_text(yaml.dump_all(crds, Dumper=yaml.CSafeDumper))

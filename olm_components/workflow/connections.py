@@ -66,6 +66,5 @@ class Access:
             return self.reader.open_address(address)
         from olm_components.cluster.port_forward import forward_address
 
-        return self.reader.open_address(
-            self._tunnels.enter_context(forward_address(self.client, address))
-        )
+        forwarded = self._tunnels.enter_context(forward_address(self.client, address))
+        return self.reader.open_address(forwarded)

@@ -31,7 +31,6 @@ class Sandbox(OlmCluster):
     def __init__(self, detached: bool = False) -> None:
         self._detached = detached
         self._supervisor: subprocess.Popen[str] | None = None
-        self._faults = Faults(self._impose)
 
     @classmethod
     def attach(cls, folder: Path) -> Self:
@@ -85,7 +84,7 @@ class Sandbox(OlmCluster):
 
     @property
     def faults(self) -> Faults:
-        return self._faults
+        return Faults(self._impose)
 
     def map_image(self, image: str, command: Sequence[str | Path]) -> Liftable:
         return self._impose(Rule("run", image, tuple(map(str, command)), Path.cwd()))

@@ -57,10 +57,8 @@ class GitHub:
 
     def pull_request(self, branch: str, base: str, title: str, text: str) -> str:
         """Opens one from the branch, or updates the one that is open. Returns its address."""
-        head, body = (
-            f"{self._repository.partition('/')[0]}:{branch}",
-            {"title": title, "body": text},
-        )
+        head = f"{self._repository.partition('/')[0]}:{branch}"
+        body = {"title": title, "body": text}
         if found := self._call("GET", "pulls", head=head, state="open"):
             return str(self._call("PATCH", f"pulls/{found[0]['number']}", body)["html_url"])
         return str(self._call("POST", "pulls", body | {"head": branch, "base": base})["html_url"])

@@ -31,11 +31,11 @@ def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
 
 def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
     for where, location in locations(locked.stack):
-        if where != ("olm",):
-            user = f"{where[1]} ({where[2]})"
-            yield from ((each, user) for each in _containers(locked.manifests(location)))
+        manifests = locked.manifests(location)
+        if where == ("olm",):
+            yield from ((image, "OLM") for image in _pulled(manifests))
         else:
-            yield from ((each, "OLM") for each in _pulled(locked.manifests(location)))
+            yield from ((image, f"{where[1]} ({where[2]})") for image in _containers(manifests))
     for name, entry in locked.stack.declaration.catalogs.items():
         if entry.image:
             yield pinned(entry.image, locked.lock.catalogs[name].digest), f"catalog {name}"
