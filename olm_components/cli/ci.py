@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -90,8 +91,6 @@ def last_success(workflow: str) -> None:
     Example:
       olmctl ci last-success deploy.yml
     """
-    from contextlib import suppress
-
     from olm_components.model.errors import OlmError
     from olm_components.workflow.ci.github import GitHub
     from olm_components.workflow.ci.settings import read_settings

@@ -3,31 +3,17 @@
 import errno
 import importlib
 import sys
+from pathlib import Path
 
 import click
 
 from olm_components.model.errors import OlmError, spelled_out
 
-# Command name: its module in this package, whose `command` is the click command.
-_COMMANDS = {
-    "bump": "bump",
-    "cache": "cache",
-    "catalog": "catalog",
-    "ci": "ci",
-    "completion": "completion",
-    "images": "images",
-    "import": "importing",
-    "init": "init",
-    "lock": "lock",
-    "outdated": "outdated",
-    "plan": "plan",
-    "promote": "promote",
-    "rehearse": "rehearse",
-    "render": "render",
-    "sandbox": "sandbox",
-    "schema": "schema",
-    "status": "status",
-}
+# Every other module of this package holds one `command`, which has the module's name.
+_SHARED = {"__init__", "changing", "main", "options"}
+_MODULES = {file.stem for file in Path(__file__).parent.glob("*.py")} - _SHARED
+# `import` is a keyword, so no module can have that name.
+_COMMANDS = {"import" if module == "importing" else module: module for module in _MODULES}
 # The disk is full or read-only. Any other OSError that gets this far is a bug, and keeps its trace.
 _DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 

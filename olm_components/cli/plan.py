@@ -39,6 +39,7 @@ def command(
       olmctl plan prod --from git:origin/main -o markdown
       olmctl plan prod --save prod.plan
     """
+    from olm_components.workflow.planning.saved import save_plan
     from olm_components.workflow.planning.stack_plan import Upgrade
 
     if save and against != "cluster":
@@ -49,6 +50,4 @@ def command(
     if plan.blocked:
         sys.exit(1)
     if save:
-        from olm_components.workflow.planning.saved import save_plan
-
         save_plan(save, plan)

@@ -3,15 +3,14 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 
 import click
 
 from olm_components.cli import options
 
 
-def _programs(
-    ctx: click.Context, _: click.Parameter, given: tuple[str, ...]
-) -> dict[str, list[str]]:
+def _programs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[str]]:
     programs = {}
     for image, _equals, text in (each.partition("=") for each in given):
         try:
@@ -76,9 +75,6 @@ def command(
     settings = RehearsalSettings(against, programs, timeout)
     with options.workspace(offline).open(stack) as locked:
         rehearsal = rehearse(locked, make_cluster(backend), settings)
-    if output == "json":
-        options.echo_json(rehearsal)
-    else:
-        formats = {"text": report.as_text, "markdown": report.as_markdown, "junit": report.as_junit}
-        click.echo(formats[output](rehearsal))
+    formats = {"text": report.as_text, "markdown": report.as_markdown, "junit": report.as_junit}
+    options.echo_result(rehearsal, output, lambda found: formats[output](found) + "\n")
     sys.exit(not rehearsal.passed)

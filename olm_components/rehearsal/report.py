@@ -1,6 +1,7 @@
 """A rehearsal as text, Markdown or JUnit. Each says whether the operators' own code ran."""
 
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from olm_components.rehearsal.outcome import Check, Rehearsal
 from olm_components.report import escape
@@ -41,11 +42,9 @@ def as_markdown(rehearsal: Rehearsal) -> str:
 
 def as_junit(rehearsal: Rehearsal) -> str:
     name, said = f"rehearse {rehearsal.stack}", "\n".join((own_code(rehearsal), *rehearsal.notes))
-    root = ElementTree.Element("testsuites")
+    root = Element("testsuites")
 
-    def add(
-        parent: ElementTree.Element, tag: str, text: str = "", **given: object
-    ) -> ElementTree.Element:
+    def add(parent: Element, tag: str, text: str = "", **given: object) -> Element:
         # XML has no way to write most control characters.
         attributes = {key: escape.one_line(str(value)) for key, value in given.items()}
         element = ElementTree.SubElement(parent, tag, attributes)
@@ -74,10 +73,8 @@ def _row(check: Check) -> list[str]:
 
 
 def _title(rehearsal: Rehearsal) -> str:
-    verdict = "passed" if rehearsal.passed else "failed"
-    return (
-        f"Rehearsal of {rehearsal.stack} from {rehearsal.against} on {rehearsal.backend}: {verdict}"
-    )
+    where = f"from {rehearsal.against} on {rehearsal.backend}"
+    return f"Rehearsal of {rehearsal.stack} {where}: {'passed' if rehearsal.passed else 'failed'}"
 
 
 def _summary(check: Check) -> str:

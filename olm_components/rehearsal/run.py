@@ -19,14 +19,7 @@ from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
-from olm_components.rehearsal.outcome import (
-    Check,
-    Rehearsal,
-    Step,
-    blocked,
-    compare,
-    runs_locally,
-)
+from olm_components.rehearsal.outcome import Check, Rehearsal, Step, blocked, compare, runs_locally
 from olm_components.rehearsal.replica import Replica
 from olm_components.rehearsal.staging import Stage
 from olm_components.testing import olm
@@ -83,7 +76,12 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
             cluster.map_image(image, command)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="olm-rehearsal-")))
         project = stack.enter_context(Project(folder, cluster))
-        notes = _build_start(locked, former, baseline, plan, project, settings)
+        notes = _copy_cluster(locked, baseline, plan, project) if baseline.state.live else []
+        if former:
+            locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
+            first = plan_stack(former, Baseline("empty")).plan
+            if failure := _apply(former, locked.owner, first, project, settings)[0]:
+                raise OlmError(f"cannot build the starting state, {baseline.name}: {failure}")
 
         before = observe(cluster.client)
         locked.access.progress(f"applying {locked.stack.name}")
@@ -136,27 +134,13 @@ def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
         program.write_text(original)
 
 
-def _build_start(
-    locked: LockedStack,
-    former: LockedStack | None,
-    baseline: Baseline,
-    plan: Plan,
-    project: Project,
-    settings: RehearsalSettings,
-) -> list[str]:
-    if baseline.state.live:
-        locked.access.progress("copying operators and custom resources from the cluster")
-        namespaces = {each.namespace for each in plan.operators}
-        replica = Replica(locked.access.client, baseline.state, project.cluster)
-        notes = replica.build(namespaces, set(_bundled_crds(locked, plan)))
-        _hold_in_state(plan, locked.owner, project)
-        return notes
-    if former:
-        locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
-        first = plan_stack(former, Baseline("empty")).plan
-        if failure := _apply(former, locked.owner, first, project, settings)[0]:
-            raise OlmError(f"cannot build the starting state, {baseline.name}: {failure}")
-    return []
+def _copy_cluster(locked: LockedStack, start: Baseline, plan: Plan, project: Project) -> list[str]:
+    """Rebuild the live cluster's operators, and return notes on what could not be copied."""
+    locked.access.progress("copying operators and custom resources from the cluster")
+    replica = Replica(locked.access.client, start.state, project.cluster)
+    notes = replica.build({op.namespace for op in plan.operators}, set(_bundled_crds(locked, plan)))
+    _hold_in_state(plan, locked.owner, project)
+    return notes
 
 
 def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:

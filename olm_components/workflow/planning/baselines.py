@@ -65,12 +65,9 @@ def _former_path(revision: Revision, file: Path) -> Path | None:
 def _copied(revision: Revision, file: Path) -> StackFile:
     _copy_layers(revision, file, set())
     stack, folder = load_stack(revision.place(file)), file.parent
-    paths = [
-        file.with_suffix(".lock"),
-        folder / f"Pulumi.{file.name}",
-        folder.parent / "Pulumi.yaml",
-    ]
-    _require_history(revision, paths[0])
+    lock = file.with_suffix(".lock")
+    _require_history(revision, lock)
+    paths = [lock, folder / f"Pulumi.{file.name}", folder.parent / "Pulumi.yaml"]
     for where, location in locations(stack):
         if not is_url(location):
             paths.append(folder / location)
@@ -118,8 +115,11 @@ def starting_point(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, L
         yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
         return
     with stack_at(locked.stack.file, name.removeprefix("git:")) as stack:
-        former = stack and LockedStack.open(stack, locked.access, locked.project, former=True)
-        yield applied(former, name, locked.owner) if former else Baseline(name), former
+        if stack is None:
+            yield Baseline(name), None
+        else:
+            former = LockedStack.open(stack, locked.access, locked.project, former=True)
+            yield applied(former, name, locked.owner), former
 
 
 @contextmanager

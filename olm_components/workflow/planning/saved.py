@@ -43,12 +43,12 @@ def _uncovered(saved: Plan, part: Plan) -> list[str]:
         return []
     if saved.cluster_uid != part.cluster_uid:
         return ["it was not made against this cluster"]
-    reviewed = _by_key(saved)
-    reasons = [
-        f"{'/'.join(key)}: was {_described(reviewed.get(key))}, is now {_described(now)}"
-        for key, now in _by_key(part).items()
-        if now.action is not Action.UNCHANGED and not _same_hops(reviewed.get(key), now)
-    ]
+    reviewed, reasons = _by_key(saved), []
+    for key, now in _by_key(part).items():
+        then = reviewed.get(key)
+        covered = then and (_versions(then), then.hops) == (_versions(now), now.hops)
+        if now.action is not Action.UNCHANGED and not covered:
+            reasons.append(f"{'/'.join(key)}: was {_described(then)}, is now {_described(now)}")
     told = {each for _, each in _weighed(saved)}
     return reasons + [f"new: {each}" for _, each in _weighed(part) if each not in told]
 
@@ -77,13 +77,11 @@ def _by_key(plan: Plan) -> dict[OperatorKey, OperatorPlan]:
     return {(operator.namespace, operator.package): operator for operator in plan.operators}
 
 
-def _versions(operator: OperatorPlan | None) -> tuple[str, ...] | None:
+def _versions(operator: OperatorPlan | None) -> tuple[str, ...]:
     """Return the action and the versions passed through, whichever bundles they come from."""
-    return operator and (operator.action, operator.from_ or "", *(h.version for h in operator.hops))
-
-
-def _same_hops(then: OperatorPlan | None, now: OperatorPlan) -> bool:
-    return then is not None and (_versions(then), then.hops) == (_versions(now), now.hops)
+    if operator is None:
+        return ()
+    return operator.action, operator.from_ or "", *(hop.version for hop in operator.hops)
 
 
 def _described(operator: OperatorPlan | None) -> str:
