@@ -85,8 +85,8 @@ def main(cases_file: Path, reference: str) -> None:
     catalog = Catalog(dict(opened.packages), opened.problems)
     cases, times = read_cases(cases_file), list[float]()
     wrong = [d for case in cases if (d := disagreement(case, TimedResolver(catalog, times)))]
-    for each in wrong:
-        click.echo(each, err=True)
+    for mismatch in wrong:
+        click.echo(mismatch, err=True)
     click.echo(f"{len(cases) - len(wrong)} of {len(cases)} cases agree")
     click.echo(
         f"{len(times)} resolutions: {1000 * sum(times) / len(times):.3f} ms each on average, "

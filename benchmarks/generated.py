@@ -17,13 +17,13 @@ def generate(folder: Path, megabytes: int) -> Path:
         while file.tell() < megabytes * 1e6:
             package, number = f"package-{number}", number + 1
             crds = [crd(f"Kind{n}", f"{package}.example.com", schema=schema) for n in range(4)]
-            file.writelines(json.dumps(each, indent=4) + "\n" for each in blobs(package, crds))
+            file.writelines(json.dumps(blob, indent=4) + "\n" for blob in blobs(package, crds))
     return folder
 
 
 def blobs(package: str, crds: list[dict]) -> list[dict]:
     versions = [f"1.{minor}.0" for minor in range(30)]
-    names = [f"{package}.v{each}" for each in versions]
+    names = [f"{package}.v{version}" for version in versions]
     entries = [{"name": n, "replaces": r} for n, r in zip(names, ["", *names], strict=False)]
     found = [
         {"schema": "olm.package", "name": package, "defaultChannel": "stable"},
@@ -31,7 +31,7 @@ def blobs(package: str, crds: list[dict]) -> list[dict]:
     ]
     for name, version in zip(names, versions, strict=True):
         properties = [("olm.package", {"packageName": package, "version": version})]
-        for spec in (each["spec"] for each in crds):
+        for spec in (definition["spec"] for definition in crds):
             api = {"group": spec["group"], "kind": spec["names"]["kind"], "version": "v1"}
             properties.append(("olm.gvk", api))
         for path, text in bundle(package, version, crds=crds).files.items():

@@ -75,7 +75,7 @@ def stack_of(scratch: Path, catalog: Path, count: int) -> Path:
 def commit_older_pins(project: Path, catalog: Path) -> None:
     """HEAD gets each operator one hop behind the work tree, where that upgrade is not blocked."""
     files = [project / f"stacks/bench.{suffix}" for suffix in ("yaml", "lock")]
-    newer = [each.read_text() for each in files]
+    newer = [file.read_text() for file in files]
     packages = Reader(offline=True).open_path(catalog).catalog.packages
     operators = yaml.safe_load(newer[0])["operators"]
     older = {}
@@ -117,7 +117,7 @@ def catalogs(scratch: Path, megabytes: int) -> None:
         else [generate(scratch / "generated-50-MB", 50)]
     )
     huge = generate(scratch / f"generated-{megabytes}-MB", megabytes)
-    peers = {each: peer_of(each, 1 if each == huge else 3) for each in (*small, huge)}
+    peers = {catalog: peer_of(catalog, 1 if catalog == huge else 3) for catalog in (*small, huge)}
     for catalog, peer in peers.items():
         project = stack_of(scratch, catalog, 10 if data or catalog == huge else 5)
         package = yaml.safe_load((project / "stacks/bench.yaml").read_text())[

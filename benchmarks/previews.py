@@ -47,7 +47,7 @@ def against_plain(work: str, ours: Run, plain: Run, target: float | None = None)
 
 
 def previews_of(projects: tuple[Project, Project], *options: str) -> tuple[Run, Run]:
-    rounds = [[pulumi(each, "preview", *options) for each in projects] for _ in range(7)]
+    rounds = [[pulumi(project, "preview", *options) for project in projects] for _ in range(7)]
     ours, plain = map(min, zip(*rounds, strict=True))
     return ours, plain
 
@@ -82,7 +82,7 @@ def at_rest(sandbox: Sandbox, project: Project, image: str, names: list[str]) ->
 def previews() -> None:
     names = [f"op{n}" for n in range(50)]
     with stage() as (sandbox, project):
-        image = sandbox.publish([bundle(each, "1.0.0") for each in names], inline=True)
+        image = sandbox.publish([bundle(name, "1.0.0") for name in names], inline=True)
         for some in (names[:1], names):
             components(sandbox, image, some)
         for some in (names[:1], names):

@@ -38,9 +38,9 @@ def approve_until(sandbox: Sandbox, names: list[str], version: str) -> None:
     prompted = time.monotonic()
     with Watch(
         sandbox.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.CSV, None, ORIGINALS)
-    ) as mirror:
-        for _ in mirror.changes(900):
-            csvs = [c for c in mirror.objects(kinds.CSV) if c["metadata"]["namespace"] in names]
+    ) as watch:
+        for _ in watch.changes(900):
+            csvs = [c for c in watch.objects(kinds.CSV) if c["metadata"]["namespace"] in names]
             if {c["metadata"]["name"]: field(c, "status.phase") for c in csvs} == wanted:
                 return
             # Left alone, OLM now and then rests for many minutes between two hops.
@@ -48,7 +48,7 @@ def approve_until(sandbox: Sandbox, names: list[str], version: str) -> None:
                 prompted = time.monotonic()
                 for name in names:
                     sandbox.olm.resolve_again(name)
-            for plan in mirror.objects(kinds.INSTALL_PLAN):
+            for plan in watch.objects(kinds.INSTALL_PLAN):
                 name, namespace = plan["metadata"]["name"], plan["metadata"]["namespace"]
                 due = plan["spec"]["clusterServiceVersionNames"][0] <= f"{namespace}.v{version}"
                 waiting = field(plan, "status.phase") == "RequiresApproval"
@@ -90,7 +90,7 @@ def five_hops(sandbox: Sandbox, project: Project) -> None:
 
 def many_namespaces(sandbox: Sandbox, project: Project) -> None:
     sides = [[f"{side}{n}" for n in range(20)] for side in ("bare", "default", "parallel")]
-    image = sandbox.publish([bundle(each, "1.0.0") for side in sides for each in side], inline=True)
+    image = sandbox.publish([bundle(name, "1.0.0") for side in sides for name in side], inline=True)
     declare(project, image, {})
     project.up("--skip-preview")
     empty = pulumi(project, *UP, rounds=3)
@@ -115,10 +115,10 @@ def many_namespaces(sandbox: Sandbox, project: Project) -> None:
 
 def wait_until_idle(sandbox: Sandbox) -> None:
     """OLM goes on working after the last CSV has Succeeded, which would count against the next."""
-    with Watch(sandbox.client, Scope(kinds.SUBSCRIPTION)) as mirror:
+    with Watch(sandbox.client, Scope(kinds.SUBSCRIPTION)) as watch:
         seen, since = None, time.monotonic()
-        for _ in mirror.changes(900):
-            if (now := mirror.objects(kinds.SUBSCRIPTION)) != seen:
+        for _ in watch.changes(900):
+            if (now := watch.objects(kinds.SUBSCRIPTION)) != seen:
                 seen, since = now, time.monotonic()
             elif time.monotonic() - since > 8:
                 return

@@ -58,4 +58,4 @@ def import_(file: Path) -> None:
     click.echo(f"Imported {len(contents.blobs)} entries.")
     if contents.tagged:
         click.echo("With --offline, these tags will be taken on the archive's word:")
-        click.echo("\n".join(f"  {each}" for each in contents.tagged))
+        click.echo("\n".join(f"  {tag}" for tag in contents.tagged))

@@ -130,13 +130,13 @@ def diff(old: str, new: str, names: tuple[str, ...], output: str, offline: bool)
 def validate(reference: str, names: tuple[str, ...], output: str, offline: bool) -> None:
     """What cannot be served, and what OLM would trip over. Exits 1 on an error."""
     from olm_components.planner.v0.inspection import validation
-    from olm_components.report.catalog import flaw_lines
+    from olm_components.report.catalog import finding_lines
 
     catalog = _open(reference, offline)
     _must_mention(names, catalog)
-    flaws = validation.validate(catalog, names)
-    valid = all(flaw.severity != "error" for flaw in flaws)
-    _show({"valid": valid, "findings": flaws}, output, flaw_lines(flaws))
+    findings = validation.validate(catalog, names)
+    valid = all(finding.severity != "error" for finding in findings)
+    _show({"valid": valid, "findings": findings}, output, finding_lines(findings))
     if not valid:
         raise SystemExit(1)
 
@@ -164,7 +164,7 @@ def _package(catalog: Catalog, name: str) -> Package:
 
 
 def _must_mention(names: Iterable[str], *catalogs: Catalog) -> None:
-    """So that a mistyped name is not answered with "nothing to report"."""
+    """Refuse a name that no catalog has, so that a typo does not get "nothing to report"."""
     broken = {problem.package for catalog in catalogs for problem in catalog.problems}
     for name in names:
         if name not in broken and not any(name in catalog.packages for catalog in catalogs):

@@ -39,7 +39,7 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
 
 
 def conclude(change: PinChange, notes: Sequence[str], output: str, dry_run: bool) -> None:
-    """A plan that only wants an `accept` is written all the same, and exits with 1."""
+    """Write and print the change. A plan that only lacks an `accept` is written, but exits 1."""
     from olm_components.stack.lock import changes
 
     if not dry_run:

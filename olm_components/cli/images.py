@@ -31,10 +31,10 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
     if output == "json":
         options.echo_json({"images": listed})
         return
-    for each in listed:
+    for needed in listed:
         if output == "text":
-            click.echo(spelled_out(each.image))
-        elif each.mirror != each.image:
-            click.echo(spelled_out(f"{each.image}={each.mirror}"))
+            click.echo(spelled_out(needed.image))
+        elif needed.mirror != needed.image:
+            click.echo(spelled_out(f"{needed.image}={needed.mirror}"))
         else:
-            options.progress(f"no mirror for {each.image}")
+            options.progress(f"no mirror for {needed.image}")

@@ -13,7 +13,7 @@ _OLM = "0.46.0"
 
 
 def _contexts(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = (each.partition("=") for each in given)
+    pairs = (pair.partition("=") for pair in given)
     contexts = {stack_name(name): context.strip() or name for name, _, context in pairs}
     if len(contexts) < len(given) or "base" in contexts:
         raise click.BadParameter("each stack needs a name of its own, other than base")

@@ -35,7 +35,7 @@ def workspace(offline: bool = False) -> Workspace:
 
 def stack_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
     files = Path("stacks").glob(f"{begun}*.yaml")
-    return sorted(each.stem for each in files if not each.match("Pulumi.*"))
+    return sorted(file.stem for file in files if not file.match("Pulumi.*"))
 
 
 stack: Decorator = click.argument("stack", shell_complete=stack_names)
@@ -60,7 +60,7 @@ def against(default: str) -> Decorator:
 
 
 def output(*formats: str) -> Decorator:
-    """The first format is the default."""
+    """Make the --output option, whose default is the first format."""
     choice = click.Choice(formats)
     return click.option("-o", "--output", type=choice, default=formats[0], show_default=True)
 
@@ -93,5 +93,5 @@ def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
 
 
 def progress(message: str) -> None:
-    """Prints exactly one line, whatever a catalog has put into the message."""
+    """Print exactly one line, whatever a catalog has put into the message."""
     click.echo(spelled_out(message), err=True)

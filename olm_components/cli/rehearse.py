@@ -12,7 +12,7 @@ from olm_components.cli import options
 
 def _programs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[str]]:
     programs = {}
-    for image, _equals, text in (each.partition("=") for each in given):
+    for image, _equals, text in (pair.partition("=") for pair in given):
         try:
             words = shlex.split(text)
         except ValueError as error:

@@ -14,7 +14,7 @@ from olm_components.testing.registry import repository
 Step = Collection[str]
 
 
-class Check(Struct, frozen=True):
+class Comparison(Struct, frozen=True):
     name: str
     predicted: str
     observed: str
@@ -22,7 +22,7 @@ class Check(Struct, frozen=True):
     cause: str = ""
 
     @classmethod
-    def of(cls, name: str, predicted: str, observed: str, cause: str = "") -> Check:
+    def of(cls, name: str, predicted: str, observed: str, cause: str = "") -> Comparison:
         passed = predicted == observed
         return cls(name, predicted, observed, passed, "" if passed else cause)
 
@@ -36,43 +36,43 @@ class Rehearsal(Struct, frozen=True, kw_only=True, rename="camel"):
     # The operators whose own code ran, and those whose pods were only simulated.
     code_ran: tuple[str, ...] = ()
     simulated: tuple[str, ...] = ()
-    checks: tuple[Check, ...]
+    checks: tuple[Comparison, ...]
     notes: tuple[str, ...] = ()
 
 
-def blocked(plan: Plan) -> Check:
+def blocked(plan: Plan) -> Comparison:
     errors = [finding for finding in all_findings(plan) if finding.severity == Severity.ERROR]
-    lines = (line for each in errors for line in (f"{each.code}: {each.message}", *each.details))
-    return Check.of("plan", "can be applied", "is blocked", "\n".join(lines))
+    lines = (
+        line for error in errors for line in (f"{error.code}: {error.message}", *error.details)
+    )
+    return Comparison.of("plan", "can be applied", "is blocked", "\n".join(lines))
 
 
 def compare(
     plan: Plan, before: ClusterState, after: ClusterState, approved: Mapping[str, Sequence[Step]]
-) -> Iterator[Check]:
-    """`approved` has the CSVs of each InstallPlan that OLM went on to carry out, by namespace."""
+) -> Iterator[Comparison]:
+    """Compare the plan with what happened. `approved` has each InstallPlan's CSVs, by namespace."""
     predicted = {n.name: [[m.csv for m in step] for step in n.steps] for n in plan.namespaces}
     for name in sorted({*predicted, *approved}):
         expected, actual = _steps(predicted.get(name, ())), _steps(approved.get(name, ()))
-        yield Check.of(f"InstallPlans in {name}", expected, actual)
-    for each in plan.operators:
-        then, now = before.namespace(each.namespace), after.namespace(each.namespace)
-        if each.action == Action.REMOVE:
+        yield Comparison.of(f"InstallPlans in {name}", expected, actual)
+    for op in plan.operators:
+        then, now = before.namespace(op.namespace), after.namespace(op.namespace)
+        if op.action == Action.REMOVE:
             expected = "absent"
         else:
-            expected = (
-                f"{each.hops[-1].csv} Succeeded" if each.hops else _running(then, each.package)
-            )
-        name = f"{each.name} in {each.namespace}"
-        yield Check.of(name, expected, _running(now, each.package), _complaints(now))
+            expected = f"{op.hops[-1].csv} Succeeded" if op.hops else _running(then, op.package)
+        name = f"{op.name} in {op.namespace}"
+        yield Comparison.of(name, expected, _running(now, op.package), _complaints(now))
 
 
 def runs_locally(state: NamespaceState, package: str, targets: Collection[str]) -> bool:
-    """Whether one of the package's containers is mapped to a local program."""
-    names = {repository(each) for each in targets}
+    """Tell whether one of the package's containers is mapped to a local program."""
+    names = {repository(target) for target in targets}
     for csv in state.lineage(package):
         deployments = field(state.manifests[csv.name], "spec.install.spec.deployments") or []
-        pods = (each["spec"]["template"]["spec"] for each in deployments)
-        images = {repository(each["image"]) for pod in pods for each in pod["containers"]}
+        pods = (deployment["spec"]["template"]["spec"] for deployment in deployments)
+        images = {repository(container["image"]) for pod in pods for container in pod["containers"]}
         if csv.name in targets or names & images:
             return True
     return False
@@ -87,9 +87,9 @@ def _running(state: NamespaceState, package: str) -> str:
 
 
 def _complaints(state: NamespaceState) -> str:
-    """In OLM's own words."""
-    plans = (each for each in state.install_plans if (each.failed or each.running) and each.cause)
+    """Return what OLM itself says about unfinished InstallPlans and unhealthy CSVs."""
+    plans = (plan for plan in state.install_plans if (plan.failed or plan.running) and plan.cause)
     well = (CsvPhase.SUCCEEDED, CsvPhase.REPLACING)
-    csvs = (each for each in state.csvs if each.status.phase not in well)
-    lines = [f"InstallPlan {each.name}: {each.cause}" for each in plans]
-    return "\n".join(lines + [f"{each.name}: {each.status.message}" for each in csvs])
+    csvs = (csv for csv in state.csvs if csv.status.phase not in well)
+    lines = [f"InstallPlan {plan.name}: {plan.cause}" for plan in plans]
+    return "\n".join(lines + [f"{csv.name}: {csv.status.message}" for csv in csvs])

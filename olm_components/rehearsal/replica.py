@@ -26,7 +26,7 @@ _INSTALLED = (PROPERTIES, "olm.operatorGroup", "olm.operatorNamespace", "olm.tar
 
 
 class Replica:
-    """It reads CRDs and their custom resources beyond `state`, and never a Secret."""
+    """Copies what `state` describes. It also reads CRDs and their resources, never a Secret."""
 
     def __init__(self, live: Client, state: ClusterState, target: OlmCluster) -> None:
         self._live, self._state, self._target = live, state, target
@@ -34,9 +34,9 @@ class Replica:
         self._namespaces: set[str] = set()
 
     def build(self, namespaces: Collection[str], crd_names: Collection[str]) -> list[str]:
-        """`crd_names` are copied beside those that installed CSVs own. Returns what was not."""
+        """Copy the namespaces, their CSVs' CRDs and `crd_names`. Return notes on what was not."""
         states = {name: self._state.namespace(name) for name in namespaces}
-        owned = owned_crds([csv for each in states.values() for csv in each.csvs])
+        owned = owned_crds([csv for state in states.values() for csv in state.csvs])
         found = {name: self._live.get(kinds.CRD, name) for name in sorted({*owned, *crd_names})}
         crds = {name: crd for name, crd in found.items() if crd}
         for crd in crds.values():
@@ -49,10 +49,10 @@ class Replica:
         self._ensure(namespace)
         if state.groups:
             self._copy_groups(namespace, state)
-        subscribed = {each.status.installed_csv: each for each in state.subscriptions}
-        replaced = {each.spec.replaces for each in state.csvs}
+        subscribed = {sub.status.installed_csv: sub for sub in state.subscriptions}
+        replaced = {csv.spec.replaces for csv in state.csvs}
         bundles = []
-        for csv in (each for each in state.csvs if each.name not in {*replaced, "packageserver"}):
+        for csv in (csv for csv in state.csvs if csv.name not in {*replaced, "packageserver"}):
             spec = subscribed[csv.name].spec if csv.name in subscribed else None
             package = spec.package if spec else csv.package or csv.name
             own = [_definition(crds[name]) for name in owned_crds([csv]) if name in crds]
@@ -85,7 +85,7 @@ class Replica:
 
     def _copy_groups(self, namespace: str, state: NamespaceState) -> None:
         there = {e["metadata"]["name"] for e in self._client.list(kinds.OPERATOR_GROUP, namespace)}
-        for group in (each for each in state.groups if each.name not in there):
+        for group in (group for group in state.groups if group.name not in there):
             for target in filter(None, group.status.namespaces):
                 self._ensure(target)
             annotations = _ours(group.metadata.annotations)
@@ -99,22 +99,24 @@ class Replica:
         # OLM refuses a CRD that drops a version in which anything was ever stored.
         stored = {"status": {"storedVersions": crd["status"]["storedVersions"]}}
         self._client.patch(kinds.CRD, name, None, stored, "status")
-        served = [each for each in spec["versions"] if each["served"]]
-        if not (version := max(served, key=lambda each: each["storage"], default=None)):
+        served = [v for v in spec["versions"] if v["served"]]
+        if not (version := max(served, key=lambda v: v["storage"], default=None)):
             return
         names = spec["names"]
         kind = Kind(f"{spec['group']}/{version['name']}", names["kind"], names["plural"])
         self._olm.wait_until(lambda: self._client.discover(kind.api_version, kind.kind))
         refused = 0
-        for each in self._live.list(kind):
+        for resource in self._live.list(kind):
             kept = ("name", "namespace", "labels", "annotations")
-            metadata = {key: each["metadata"][key] for key in kept if key in each["metadata"]}
+            metadata = {
+                key: resource["metadata"][key] for key in kept if key in resource["metadata"]
+            }
             if namespace := metadata.get("namespace"):
                 self._ensure(namespace)
             try:
-                self._client.create(kind, each | {"metadata": metadata})
-                if "status" in each and "status" in (field(version, "subresources") or {}):
-                    status = {"status": each["status"]}
+                self._client.create(kind, resource | {"metadata": metadata})
+                if "status" in resource and "status" in (field(version, "subresources") or {}):
+                    status = {"status": resource["status"]}
                     self._client.patch(kind, metadata["name"], namespace, status, "status")
             except ApiError:
                 # Not its message, which may quote the resource.
@@ -131,7 +133,7 @@ class Replica:
 
 
 def _bundle(package: str, channel: str, csv: Object, crds: list[Object]) -> Bundle:
-    """From what is installed, since the catalog may have dropped that version long ago."""
+    """Pack an installed CSV as a bundle, since its catalog may have dropped it long ago."""
     name, notes = csv["metadata"]["name"], csv["metadata"].get("annotations", {})
     try:
         properties = held_properties(notes.get(PROPERTIES, "{}"))

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from olm_components.rehearsal.outcome import Check, Rehearsal
+from olm_components.rehearsal.outcome import Comparison, Rehearsal
 from olm_components.report import escape
 from olm_components.report.tables import markdown_table
 
@@ -34,7 +34,7 @@ def as_markdown(rehearsal: Rehearsal) -> str:
     lines.append(
         markdown_table(("Result", "Check", "Predicted", "Observed"), map(_row, rehearsal.checks))
     )
-    for check in (each for each in rehearsal.checks if each.cause):
+    for check in (check for check in rehearsal.checks if check.cause):
         lines += ["", f"**{escape.markdown(check.name)}**", ""]
         lines += escape.fenced(check.cause.splitlines())
     return "\n".join(lines)
@@ -51,7 +51,7 @@ def as_junit(rehearsal: Rehearsal) -> str:
         element.text = escape.printable(text) or None
         return element
 
-    failures = sum(not each.passed for each in rehearsal.checks)
+    failures = sum(not check.passed for check in rehearsal.checks)
     suite = add(root, "testsuite", name=name, tests=len(rehearsal.checks), failures=failures)
     properties = add(suite, "properties")
     facts = {"from": rehearsal.against, "backend": rehearsal.backend, "code": own_code(rehearsal)}
@@ -67,7 +67,7 @@ def as_junit(rehearsal: Rehearsal) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
-def _row(check: Check) -> list[str]:
+def _row(check: Comparison) -> list[str]:
     cells = map(escape.markdown, (check.name, check.predicted, check.observed))
     return ["ok" if check.passed else "**failed**", *cells]
 
@@ -77,6 +77,6 @@ def _title(rehearsal: Rehearsal) -> str:
     return f"Rehearsal of {rehearsal.stack} {where}: {'passed' if rehearsal.passed else 'failed'}"
 
 
-def _summary(check: Check) -> str:
+def _summary(check: Comparison) -> str:
     difference = "" if check.passed else f" (predicted: {check.predicted})"
     return f"{check.name}: {check.observed}{difference}"

@@ -19,7 +19,14 @@ from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
-from olm_components.rehearsal.outcome import Check, Rehearsal, Step, blocked, compare, runs_locally
+from olm_components.rehearsal.outcome import (
+    Comparison,
+    Rehearsal,
+    Step,
+    blocked,
+    compare,
+    runs_locally,
+)
 from olm_components.rehearsal.replica import Replica
 from olm_components.rehearsal.staging import Stage
 from olm_components.testing import olm
@@ -51,7 +58,7 @@ class RehearsalSettings:
 
 
 def rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSettings) -> Rehearsal:
-    """`cluster` is started here, unless the plan is blocked, and always stopped."""
+    """Rehearse the stack on `cluster`, which is started unless the plan is blocked, and stopped."""
     try:
         return _rehearse(locked, cluster, settings)
     except AssertionError as error:
@@ -88,16 +95,15 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         failure, approved = _apply(locked, locked.owner, plan, project, settings)
         after = observe(cluster.client)
 
-    outcome = Check.of("pulumi up", "succeeds", "fails" if failure else "succeeds", failure)
+    outcome = Comparison.of("pulumi up", "succeeds", "fails" if failure else "succeeds", failure)
     checks = (outcome, *compare(plan, before, after, approved))
     ran = {
-        each.name: cluster.backend != "sandbox"
-        or runs_locally(state, each.package, settings.programs)
-        for each in plan.operators
-        if (state := after.namespace(each.namespace)).lineage(each.package)
+        op.name: cluster.backend != "sandbox" or runs_locally(state, op.package, settings.programs)
+        for op in plan.operators
+        if (state := after.namespace(op.namespace)).lineage(op.package)
     }
     return result(
-        passed=all(each.passed for each in checks),
+        passed=all(check.passed for check in checks),
         code_ran=tuple(name for name in ran if ran[name]),
         simulated=tuple(name for name in ran if not ran[name]),
         checks=checks,
@@ -120,10 +126,10 @@ def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
     """Put what the plan removes into the throwaway state: a stack removes nothing else."""
     state = observe(project.cluster.client)
     leaving = [
-        {"namespace": each.namespace, "spec": plain(subscription.spec), "owner": owner}
-        for each in plan.operators
-        if each.action is Action.REMOVE
-        and (subscription := state.namespace(each.namespace).subscription(each.package))
+        {"namespace": op.namespace, "spec": plain(subscription.spec), "owner": owner}
+        for op in plan.operators
+        if op.action is Action.REMOVE
+        and (subscription := state.namespace(op.namespace).subscription(op.package))
     ]
     if leaving:
         program = project.folder / "__main__.py"
@@ -144,7 +150,7 @@ def _copy_cluster(locked: LockedStack, start: Baseline, plan: Plan, project: Pro
 
 
 def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
-    for operator in (each for each in plan.operators if each.action != Action.REMOVE):
+    for operator in (op for op in plan.operators if op.action != Action.REMOVE):
         for hop in operator.hops:
             opened = locked.opened[locked.lock.operators[operator.name].catalog]
             bundle = opened.catalog.packages[operator.package].bundles[hop.csv]
@@ -155,11 +161,11 @@ def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
 def _apply(
     locked: LockedStack, owner: str, plan: Plan, project: Project, settings: RehearsalSettings
 ) -> tuple[str, dict[str, list[Step]]]:
-    """Why `pulumi up` failed, if it did, and the InstallPlans that were approved meanwhile."""
+    """Run `pulumi up`. Return why it failed, if it did, and the InstallPlans approved meanwhile."""
     stage = Stage(project)
     stage.write(locked, owner, settings.timeout)
-    pins = (each.csv for each in locked.lock.operators.values())
-    stage.copy_bundles([*pins, *(hop.csv for each in plan.operators for hop in each.hops)])
+    pins = (pin.csv for pin in locked.lock.operators.values())
+    stage.copy_bundles([*pins, *(hop.csv for op in plan.operators for hop in op.hops)])
     approved: dict[str, list[Step]] = defaultdict(list)
     # Watched throughout, because OLM keeps only the last five plans.
     with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as watch:
@@ -192,7 +198,7 @@ def _errors(result: Result) -> str:
     if not result.status:
         return ""
     events = (msgspec.json.decode(line) for line in result.stdout.splitlines() if line[:1] == "{")
-    said = (each["diagnosticEvent"] for each in events if "diagnosticEvent" in each)
-    errors = dict.fromkeys(each["message"].strip() for each in said if each["severity"] == "error")
+    said = (event["diagnosticEvent"] for event in events if "diagnosticEvent" in event)
+    errors = dict.fromkeys(note["message"].strip() for note in said if note["severity"] == "error")
     errors.pop("update failed", None)
     return "\n".join(errors) or result.stderr.strip() or f"exit status {result.status}"

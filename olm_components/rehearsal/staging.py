@@ -26,7 +26,7 @@ PLACEHOLDER = "rehearsal"
 
 
 class Stage:
-    """Catalogs keep the whole graph of each package in use. Bundles are copied when asked for."""
+    """Stages a stack. A package in use keeps its whole graph; bundles are copied on demand."""
 
     def __init__(self, project: Project) -> None:
         self._project, self._registry = project, project.cluster.registry
@@ -36,10 +36,10 @@ class Stage:
         declared, lock = locked.stack.declaration, locked.lock
         catalogs, locked_catalogs = {}, {}
         for name, entry in declared.catalogs.items():
-            if used := {each.package for each in lock.operators.values() if each.catalog == name}:
+            if used := {pin.package for pin in lock.operators.values() if pin.catalog == name}:
                 image = self._catalog(name, locked.opened[name], locked.contents[name], used)
                 # Any namespace that is not the stack's own can only be the global one.
-                own = any(each.name == entry.namespace for each in locked.namespaces)
+                own = any(namespace.name == entry.namespace for namespace in locked.namespaces)
                 catalogs[name] = CatalogEntry(
                     image=image, priority=entry.priority, namespace=entry.namespace if own else ""
                 )
@@ -47,12 +47,12 @@ class Stage:
                 locked_catalogs[name] = LockedCatalog(source_of(catalogs[name]), digest)
         operators = {
             name: replace(
-                each,
-                config=_config_without_secrets(each.config),
-                before=self._manifests(locked, each.before),
-                after=self._manifests(locked, each.after),
+                operator,
+                config=_config_without_secrets(operator.config),
+                before=self._manifests(locked, operator.before),
+                after=self._manifests(locked, operator.after),
             )
-            for name, each in declared.operators.items()
+            for name, operator in declared.operators.items()
         }
         declaration = replace(
             declared,
@@ -76,7 +76,7 @@ class Stage:
                 self._copy(image)
 
     def supply(self, images: Iterable[str]) -> None:
-        """For bundles that OLM wants although they were not predicted, such as one past a pin."""
+        """Copy bundles that OLM wants although they were not predicted, such as one past a pin."""
         for image in self._uncopied.keys() & set(images):
             # If it matters, OLM's failure to pull it will say so.
             with contextlib.suppress(OlmError):
@@ -111,7 +111,9 @@ class Stage:
     def _manifests(self, locked: LockedStack, locations: tuple[str, ...]) -> tuple[str, ...]:
         paths = tuple(f"manifests/{digest_of(location)}.json" for location in locations)
         for location, path in zip(locations, paths, strict=True):
-            texts = (json.dumps(_without_secrets(each)) for each in locked.manifests(location))
+            texts = (
+                json.dumps(_without_secrets(manifest)) for manifest in locked.manifests(location)
+            )
             self._project.write(f"stacks/{path}", "\n".join(texts))
         return paths
 
@@ -124,12 +126,14 @@ def _objects(opened: OpenCatalog, bundle: Bundle) -> list[Json]:
 def _config_without_secrets(config: SubscriptionConfig | None) -> SubscriptionConfig | None:
     if not (config and secrets_in(config)):
         return config
-    env = (replace(each, value=SECRET.sub(PLACEHOLDER, each.value)) for each in config.env)
+    env = (
+        replace(variable, value=SECRET.sub(PLACEHOLDER, variable.value)) for variable in config.env
+    )
     return replace(config, env=tuple(env))
 
 
 def _without_secrets(manifest: Json) -> Json:
-    """The real values are in the real stack's encrypted config, and stay there."""
+    """Put placeholders in a Secret, so that the real values stay in the real stack's config."""
     values: Mapping[str, str] | None = manifest.get("stringData")
     if manifest["kind"] != "Secret" or not values:
         return manifest

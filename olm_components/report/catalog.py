@@ -64,55 +64,55 @@ def channels_lines(packages: Sequence[PackageSummary]) -> Iterator[str]:
 
 
 def graph_lines(graph: Graph) -> Iterator[str]:
-    """Head first, with OLM's path as a rail on the left."""
-    versions = {node.name: node.version for node in graph.entries}
-    stops = {stop.csv: number for number, stop in enumerate(graph.path)}
-    on_path = [row for row, node in enumerate(graph.entries) if node.name in stops] or [0]
+    """Draw the channel head first, with OLM's path as a rail on the left."""
+    versions = {entry.name: entry.version for entry in graph.entries}
+    hops = {hop.csv: number for number, hop in enumerate(graph.path)}
+    on_path = [row for row, entry in enumerate(graph.entries) if entry.name in hops] or [0]
 
-    def about(node: GraphEntry) -> Iterator[str]:
-        if node is graph.entries[0]:
+    def about(entry: GraphEntry) -> Iterator[str]:
+        if entry is graph.entries[0]:
             yield "head"
-        if node.deprecated:
+        if entry.deprecated:
             yield "deprecated"
-        if node.replaces:
-            yield f"replaces {versions.get(node.replaces, node.replaces)}"
-        if node.skips:
-            yield f"skips {listed(versions.get(name, name) for name in node.skips)}"
-        if node.skip_range:
-            yield f"skipRange {node.skip_range}"
+        if entry.replaces:
+            yield f"replaces {versions.get(entry.replaces, entry.replaces)}"
+        if entry.skips:
+            yield f"skips {listed(versions.get(name, name) for name in entry.skips)}"
+        if entry.skip_range:
+            yield f"skipRange {entry.skip_range}"
 
     rows = []
-    for row, node in enumerate(graph.entries):
-        if node.name in stops:
-            step, rail, aside = str(stops[node.name] or "start"), "●", ""
+    for row, entry in enumerate(graph.entries):
+        if entry.name in hops:
+            step, rail, aside = str(hops[entry.name] or "start"), "●", ""
         else:
             step, rail = "", "│" if on_path[0] < row < on_path[-1] else ""
-            aside = "⊘" if node.skipped else "○"
-        rows.append((step, rail, aside, node.name, "; ".join(about(node))))
+            aside = "⊘" if entry.skipped else "○"
+        rows.append((step, rail, aside, entry.name, "; ".join(about(entry))))
     yield one_line(f"{graph.package}, channel {graph.channel}")
     yield from columns(rows)
     yield "● OLM's path   ○ not on it   ⊘ skipped: never upgraded to"
 
 
 def mermaid_lines(graph: Graph) -> Iterator[str]:
-    """A skipRange can cover hundreds of entries, so it has an arrow only where OLM follows it."""
-    ids = {node.name: f"n{number}" for number, node in enumerate(graph.entries)}
+    """Draw the channel. A skipRange may cover hundreds, so it gets an arrow only on OLM's path."""
+    ids = {entry.name: f"n{number}" for number, entry in enumerate(graph.entries)}
     hops = zip(graph.path, graph.path[1:], strict=False)
-    taken = {(start.csv, stop.csv): stop.edge for start, stop in hops}
+    taken = {(start.csv, end.csv): end.edge for start, end in hops}
     yield "flowchart BT"
-    for node in graph.entries:
-        covers = f"<br>{mermaid(f'skipRange {node.skip_range}')}" if node.skip_range else ""
-        yield f'  {ids[node.name]}["{mermaid(node.name)}{covers}"]'
+    for entry in graph.entries:
+        covers = f"<br>{mermaid(f'skipRange {entry.skip_range}')}" if entry.skip_range else ""
+        yield f'  {ids[entry.name]}["{mermaid(entry.name)}{covers}"]'
     for (old, new), edge in taken.items():
         yield f"  {ids[old]} ==>|{edge}| {ids[new]}"
-    for node in graph.entries:
-        arrows = dict.fromkeys(node.skips, "-.->|skips|") | {node.replaces: "-->"}
+    for entry in graph.entries:
+        arrows = dict.fromkeys(entry.skips, "-.->|skips|") | {entry.replaces: "-->"}
         for old, arrow in arrows.items():
-            if old in ids and (old, node.name) not in taken:
-                yield f"  {ids[old]} {arrow} {ids[node.name]}"
+            if old in ids and (old, entry.name) not in taken:
+                yield f"  {ids[old]} {arrow} {ids[entry.name]}"
     for name, style, members in (
         ("skipped", "stroke-dasharray:4", [n.name for n in graph.entries if n.skipped]),
-        ("taken", "stroke-width:4px", [stop.csv for stop in graph.path]),
+        ("taken", "stroke-width:4px", [hop.csv for hop in graph.path]),
     ):
         if members:
             yield f"  classDef {name} {style}"
@@ -141,9 +141,14 @@ def _change(change: CatalogChange) -> str:
     return f"{place}: {movement}" if place else movement
 
 
-def flaw_lines(flaws: Sequence[CatalogFinding]) -> Iterator[str]:
-    for flaw in flaws:
-        parts = (flaw.severity, flaw.package, flaw.where, f"{flaw.message} [{flaw.code}]")
+def finding_lines(findings: Sequence[CatalogFinding]) -> Iterator[str]:
+    for finding in findings:
+        parts = (
+            finding.severity,
+            finding.package,
+            finding.where,
+            f"{finding.message} [{finding.code}]",
+        )
         yield one_line(": ".join(filter(None, parts)))
-    errors = sum(flaw.severity == "error" for flaw in flaws)
-    yield f"{count(errors, 'error')}, {count(len(flaws) - errors, 'warning')}."
+    errors = sum(finding.severity == "error" for finding in findings)
+    yield f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}."

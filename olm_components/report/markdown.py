@@ -39,7 +39,7 @@ _DEPTHS = (
 
 
 def render_markdown(plan: Plan, limit: int = 65000) -> str:
-    """At most `limit` bytes of UTF-8. Notes go first, then warnings, and errors last."""
+    """Render the plan in `limit` bytes of UTF-8, dropping notes first and errors last."""
     for depth in _DEPTHS:
         blocks = list(_blocks(plan, depth))
         text = "\n\n".join(blocks if depth is _DEPTHS[0] else [*blocks, _SHORTENED]) + "\n"
@@ -64,9 +64,9 @@ def _blocks(plan: Plan, depth: _Depth) -> Iterator[str]:
     yield from _findings(plan.findings, depth)
     for operator in operators:
         findings = [
-            each
-            for each in operator.findings
-            if depth.hop_notes or not outline.is_hop_note(each, operator)
+            finding
+            for finding in operator.findings
+            if depth.hop_notes or not outline.is_hop_note(finding, operator)
         ]
         body = list(_findings(findings, depth))
         if depth.diagrams and operator.hops and (operator.from_ or operator.hops[1:]):
@@ -89,8 +89,8 @@ def _table(operators: Sequence[OperatorPlan]) -> str:
 
 
 def _diagram(operator: OperatorPlan) -> str:
-    """A long path keeps its ends and the hops that are blocked."""
-    blocked = {each.version for each in operator.findings if each.severity is _ERROR}
+    """Draw the upgrade path. A long one keeps only its ends and the hops that are blocked."""
+    blocked = {finding.version for finding in operator.findings if finding.severity is _ERROR}
     lines, previous, passed = ["flowchart LR"], "start", 0
     lines.append(f'start(["{mermaid(operator.from_ or "not installed")}"])')
     for index, hop in enumerate(operator.hops):
@@ -108,10 +108,10 @@ def _diagram(operator: OperatorPlan) -> str:
 
 def _findings(findings: Sequence[Finding], depth: _Depth) -> Iterator[str]:
     notes = []
-    for each in outline.by_severity(findings):
-        if (weight := outline.weight(each)) in depth.details:
-            item = _item(each, depth.details[weight])
-            if weight is _INFO and each.code != "path-summary":
+    for finding in outline.by_severity(findings):
+        if (weight := outline.weight(finding)) in depth.details:
+            item = _item(finding, depth.details[weight])
+            if weight is _INFO and finding.code != "path-summary":
                 notes.append(item)
             else:
                 yield item

@@ -29,12 +29,12 @@ def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
     cells: dict[str, dict[str, str]] = {}
     notes: dict[tuple[str, str], list[str]] = {}
     for stack, operators in stacks.items():
-        for each in operators:
-            arrow = f" -> {each.reachable}" if each.reachable != each.version else ""
-            cells.setdefault(each.name, {})[stack] = f"{each.version}{arrow} ({each.channel})"
-            channels = ", ".join(f"{name} ({head})" for name, head in each.newer_channels.items())
-            for note in (each.held, channels and f"Newer channels: {channels}", *each.deprecations):
-                notes.setdefault((each.name, note), []).append(stack)
+        for op in operators:
+            arrow = f" -> {op.reachable}" if op.reachable != op.version else ""
+            cells.setdefault(op.name, {})[stack] = f"{op.version}{arrow} ({op.channel})"
+            channels = ", ".join(f"{name} ({head})" for name, head in op.newer_channels.items())
+            for note in (op.held, channels and f"Newer channels: {channels}", *op.deprecations):
+                notes.setdefault((op.name, note), []).append(stack)
     rows = [(name, *(row.get(s, "-") for s in stacks)) for name, row in sorted(cells.items())]
     lines = columns([("Operator", *stacks), *rows], cell_len)
     told = [f"{name} ({', '.join(where)}): {n}" for (name, n), where in sorted(notes.items()) if n]

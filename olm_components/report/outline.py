@@ -28,12 +28,12 @@ def title(plan: Plan) -> str:
 def totals(plan: Plan) -> str:
     actions = Counter(operator.action for operator in plan.operators)
     parts = [f"{actions[action]} {words}" for action, words in _COUNTED.items() if actions[action]]
-    if others := sum(each.code in OBJECT_CODES for each in plan.findings):
+    if others := sum(finding.code in OBJECT_CODES for finding in plan.findings):
         parts.append(count(others, "other change"))
     sentences = [", ".join(parts) or "No operators", tally(all_findings(plan))]
     if plan.incomplete:
         sentences.append("Some checks did not run")
-    return " ".join(f"{each}." for each in sentences if each)
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
 def all_findings(plan: Plan) -> list[Finding]:
@@ -41,40 +41,40 @@ def all_findings(plan: Plan) -> list[Finding]:
 
 
 def tally(findings: Iterable[Finding]) -> str:
-    seen = Counter(each.severity for each in findings)
+    seen = Counter(finding.severity for finding in findings)
     return ", ".join(count(seen[s], s) for s in (Severity.ERROR, Severity.WARNING) if seen[s])
 
 
 def notable(plan: Plan) -> list[OperatorPlan]:
-    """The operators that change or need attention, those with errors first."""
+    """Return the operators that change or need attention, those with errors first."""
     order = list(_COUNTED)
     return sorted(
         (op for op in plan.operators if op.action is not Action.UNCHANGED or tally(op.findings)),
         key=lambda op: (
-            not any(each.severity is Severity.ERROR for each in op.findings),
+            not any(finding.severity is Severity.ERROR for finding in op.findings),
             order.index(op.action),
         ),
     )
 
 
 def weight(finding: Finding) -> Severity:
-    """What the stack itself changes or accepts is shown as readily as a warning."""
+    """Return the severity to show it at. What the stack changes or accepts ranks as a warning."""
     chosen = finding.accepted or finding.code not in BUNDLE_CODES
     return Severity.WARNING if chosen and finding.severity is Severity.INFO else finding.severity
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    """A finding that several hops have is given once, with all of their versions."""
+    """Sort errors first, and merge a finding that several hops have, listing their versions."""
     versions: dict[Finding, list[str]] = {}
-    for each in findings:
-        versions.setdefault(replace(each, version=""), []).append(each.version)
+    for finding in findings:
+        versions.setdefault(replace(finding, version=""), []).append(finding.version)
     merged = (replace(f, version=", ".join(filter(None, found))) for f, found in versions.items())
-    return sorted(merged, key=lambda each: list(Severity).index(each.severity))
+    return sorted(merged, key=lambda finding: list(Severity).index(finding.severity))
 
 
 def is_hop_note(finding: Finding, operator: OperatorPlan) -> bool:
-    """Whether the summary of the whole path speaks for this finding."""
-    summarised = any(each.code == "path-summary" for each in operator.findings)
+    """Tell whether the summary of the whole path speaks for this finding."""
+    summarised = any(other.code == "path-summary" for other in operator.findings)
     return weight(finding) is Severity.INFO and summarised and bool(finding.version)
 
 
@@ -109,7 +109,7 @@ def whereabouts(operator: OperatorPlan) -> str:
 
 
 def appendices(plan: Plan) -> list[tuple[str, list[str]]]:
-    """Headings, each with its lines."""
+    """Return the closing sections that are not empty, each as a heading and its lines."""
     shared = [
         f"{namespace.name}, step {number}: {', '.join(member.csv for member in step)}"
         for namespace in plan.namespaces
@@ -117,10 +117,10 @@ def appendices(plan: Plan) -> list[tuple[str, list[str]]]:
         if len(step) > 1
     ]
     notes = [
-        f"{op.name} {movement(op)}: {each.message} [{each.code}{', accepted' * each.accepted}]"
+        f"{op.name} {movement(op)}: {note.message} [{note.code}{', accepted' * note.accepted}]"
         for op in plan.operators
         if op.action is Action.UNCHANGED and not tally(op.findings)
-        for each in op.findings
+        for note in op.findings
     ]
     both = {"Approved together, in one InstallPlan": shared, "Notes on unchanged operators": notes}
     return [(caption, lines) for caption, lines in both.items() if lines]

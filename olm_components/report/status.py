@@ -11,17 +11,17 @@ _WIDTH = 100
 
 def render_status(status: Status) -> str:
     rows: list[tuple[str, ...]] = [("OPERATOR", "NAMESPACE", "DECLARED", "INSTALLED", "STATE")]
-    for each in status.operators:
-        declared = (each.declared or "removed") if each.managed else "-"
-        rows.append((each.name, each.namespace, declared, each.installed or "-", each.state))
+    for op in status.operators:
+        declared = (op.declared or "removed") if op.managed else "-"
+        rows.append((op.name, op.namespace, declared, op.installed or "-", op.state))
     lines = list(columns(rows))
-    for each in status.operators:
-        notes = [*(("cause", text) for text in each.causes), *(("fix", t) for t in each.fixes)]
+    for op in status.operators:
+        notes = [*(("cause", text) for text in op.causes), *(("fix", t) for t in op.fixes)]
         if notes:
-            lines += ["", one_line(f"{each.name} in {each.namespace}")]
+            lines += ["", one_line(f"{op.name} in {op.namespace}")]
             lines += [_note(label, text) for label, text in notes]
     if status.findings:
-        lines += ["", *(_note(each.severity, each.message) for each in status.findings)]
+        lines += ["", *(_note(finding.severity, finding.message) for finding in status.findings)]
     return "\n".join(lines) + "\n"
 
 

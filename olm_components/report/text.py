@@ -27,7 +27,7 @@ _FEW = 10
 def render_text(
     plan: Plan, width: int | None = None, color: bool = False, verbose: bool = False
 ) -> str:
-    """`verbose` shows every note and every detail."""
+    """Render the plan for a terminal. `verbose` shows every note and every detail."""
     page = _Page(max(width or min(shutil.get_terminal_size().columns, 120), 40), color, verbose)
     page.write(outline.title(plan), style="bold")
     if plan.blocked:
@@ -72,7 +72,7 @@ class _Page:
     def write(
         self, text: str, lead: str = "", style: str = "", lead_style: str = "", hang: int = 0
     ) -> None:
-        """`lead` is trusted. Lines after the first are indented by `hang`, or as far as `lead`."""
+        """Wrap the text after `lead`, which is not escaped. Indent the rest by `hang` or `lead`."""
         margin = " " * (hang or len(lead))
         room = self.width - max(len(margin), len(lead))
         text = one_line(text)
@@ -85,7 +85,7 @@ class _Page:
             self.column = len(margin if number else lead) + cell_len(line)
 
     def tag(self, text: str, margin: str) -> None:
-        """Ends the last line with `text` if all of it fits there."""
+        """End the last line with `text` if all of it fits there, or else start another."""
         text = one_line(text)
         if self.column + 1 + cell_len(text) <= self.width:
             self.lines[-1] += " " + self.paint(text, "dim")
@@ -112,11 +112,11 @@ class _Page:
 
     def operator(self, operator: OperatorPlan, notes: bool) -> None:
         shown = [
-            each
-            for each in operator.findings
+            finding
+            for finding in operator.findings
             if self.verbose
-            or outline.weight(each) is not Severity.INFO
-            or (notes and not outline.is_hop_note(each, operator))
+            or outline.weight(finding) is not Severity.INFO
+            or (notes and not outline.is_hop_note(finding, operator))
         ]
         self.folded |= len(shown) < len(operator.findings)
         if not (shown or notes or self.verbose or operator.required_by or operator.hops[1:]):
@@ -134,13 +134,13 @@ class _Page:
         self.findings(shown)
 
     def findings(self, findings: Sequence[Finding]) -> None:
-        for each in outline.by_severity(findings):
-            lead = f"  {outline.label(each):9}"
-            code = f"{each.code}, {each.version}" if each.version else each.code
-            self.write(each.message, lead, lead_style=_STYLES[each.severity])
+        for finding in outline.by_severity(findings):
+            lead = f"  {outline.label(finding):9}"
+            code = f"{finding.code}, {finding.version}" if finding.version else finding.code
+            self.write(finding.message, lead, lead_style=_STYLES[finding.severity])
             self.tag(f"[{code}]", " " * len(lead))
-            most = None if self.verbose else _DETAILS[outline.weight(each)]
-            details = outline.first(each.details, most) if most != 0 else ()
-            self.folded |= tuple(details) != each.details
+            most = None if self.verbose else _DETAILS[outline.weight(finding)]
+            details = outline.first(finding.details, most) if most != 0 else ()
+            self.folded |= tuple(details) != finding.details
             for detail in details:
                 self.write(detail, " " * len(lead) + "· ", "dim")

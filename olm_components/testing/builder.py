@@ -31,7 +31,7 @@ def crd(
     schema: Json = _ANY_OBJECT,
     scope: str = "Namespaced",
 ) -> Json:
-    """A CustomResourceDefinition that serves every version and stores the last."""
+    """Build a CustomResourceDefinition that serves every version and stores the last."""
     plural = f"{kind.lower()}s"
     served = {"served": True, "schema": {"openAPIV3Schema": schema}}
     return {
@@ -69,7 +69,7 @@ def bundle(
     spec: Json | None = None,
     manifests: Sequence[Json] = (),
 ) -> Bundle:
-    """A bundle whose CSV is `PACKAGE.vVERSION`, with a Deployment and an account named PACKAGE.
+    """Build a bundle with CSV `PACKAGE.vVERSION`, and a Deployment and account named PACKAGE.
 
     `replaces` and `skips` take versions or CSV names, `requires` maps packages to version ranges,
     and the permissions are RBAC rules. Unless `crds` says otherwise, the bundle owns kind Widget
@@ -97,7 +97,7 @@ def bundle(
         "displayName": package,
         "version": version,
         "replaces": replaces and csv_name(replaces),
-        "skips": [csv_name(each) for each in skips],
+        "skips": [csv_name(skipped) for skipped in skips],
         "installModes": [{"type": m, "supported": m in install_modes} for m in _INSTALL_MODES],
         "install": {"strategy": "deployment", "spec": install},
         "customresourcedefinitions": filled(
@@ -120,14 +120,14 @@ def bundle(
 
 
 def chain(package: str, *versions: str, **options: Any) -> list[Bundle]:
-    """Bundles that each replace the one before. `options` are those of `bundle`."""
+    """Build bundles that each replace the one before. `options` are those of `bundle`."""
     first = options.pop("replaces", None)
     pairs = zip((first, *versions), versions, strict=False)
     return [bundle(package, version, replaces=old, **options) for old, version in pairs]
 
 
 def write_catalog(bundles: Bundles, folder: Path) -> Path:
-    """A file-based catalog with the manifests embedded, so that it needs no registry."""
+    """Write a file-based catalog with the manifests embedded, so that it needs no registry."""
     for path, content in catalog_files(collect(bundles), None).items():
         write_whole(folder / path, content)
     return folder

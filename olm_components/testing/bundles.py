@@ -42,11 +42,11 @@ class Bundle:
     @cached_property
     def manifests(self) -> list[Json]:
         paths = (path for path in self.files if path.startswith("manifests/"))
-        return [each for path in paths for each in load_documents(self.files[path], path)]
+        return [doc for path in paths for doc in load_documents(self.files[path], path)]
 
     @cached_property
     def csv(self) -> Json:
-        return next(each for each in self.manifests if each["kind"] == "ClusterServiceVersion")
+        return next(doc for doc in self.manifests if doc["kind"] == "ClusterServiceVersion")
 
     @property
     def name(self) -> str:
@@ -62,7 +62,7 @@ class Bundle:
 
     @property
     def channels(self) -> list[str]:
-        return [each.strip() for each in self.labels[f"{ANNOTATION}channels.v1"].split(",")]
+        return [name.strip() for name in self.labels[f"{ANNOTATION}channels.v1"].split(",")]
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -73,7 +73,7 @@ class Bundle:
     def metadata(self, name: str) -> list[Json]:
         path = f"metadata/{name}.yaml"
         documents = load_documents(self.files.get(path, b""), path)
-        return [each for document in documents for each in document.get(name) or []]
+        return [item for document in documents for item in document.get(name) or []]
 
 
 type Bundles = "Bundle | Path | str | Iterable[Bundles]"
@@ -106,44 +106,46 @@ def pack(
         "properties": properties,
     }
     files: Json = {f"metadata/{key}.yaml": {key: value} for key, value in metadata.items() if value}
-    for index, each in enumerate(manifests):
-        files[f"manifests/{index}.{each['kind'].lower()}.yaml"] = each
+    for index, manifest in enumerate(manifests):
+        files[f"manifests/{index}.{manifest['kind'].lower()}.yaml"] = manifest
     return Bundle({path: json.dumps(value).encode() for path, value in files.items()})
 
 
 def read_bundle(folder: Path) -> Bundle:
-    """A registry+v1 folder. As on OperatorHub, a ci.yaml beside it may ask for semver-mode."""
+    """Read a registry+v1 folder. As on OperatorHub, a ci.yaml beside it may ask for semver-mode."""
     if not (folder / "metadata/annotations.yaml").is_file():
         raise InputError(folder, None, "not a bundle: it has no metadata/annotations.yaml")
     paths = sorted([*folder.glob("manifests/*"), *folder.glob("metadata/*")])
     files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     settings = folder.parent / "ci.yaml"
     documents = load_documents(settings.read_bytes(), str(settings)) if settings.exists() else []
-    return Bundle(files, any(each.get("updateGraph") in _BY_VERSION for each in documents))
+    return Bundle(files, any(document.get("updateGraph") in _BY_VERSION for document in documents))
 
 
 def collect(bundles: Bundles) -> list[Bundle]:
-    """Flattens lists, and reads folders. A file among them, such as ci.yaml, is passed over."""
+    """Flatten lists, and read folders. A file among them, such as ci.yaml, is passed over."""
     if isinstance(bundles, Bundle):
         return [bundles]
     if isinstance(bundles, Path | str):
         return [] if Path(bundles).is_file() else [read_bundle(Path(bundles))]
-    return [found for each in bundles for found in collect(each)]
+    return [found for item in bundles for found in collect(item)]
 
 
 def catalog_files(bundles: list[Bundle], images: Mapping[str, str] | None) -> dict[str, bytes]:
-    """A file-based catalog. Without `images`, by CSV name, it embeds each bundle's manifests."""
+    """Build a file-based catalog. Without `images`, by CSV name, embed each bundle's manifests."""
     files = {}
-    ordered = sorted(bundles, key=lambda each: (each.package, Version.parse(each.version)))
-    for package, group in groupby(ordered, key=lambda each: each.package):
+    ordered = sorted(bundles, key=lambda bundle: (bundle.package, Version.parse(bundle.version)))
+    for package, group in groupby(ordered, key=lambda bundle: bundle.package):
         members = list(group)
-        channels = sorted({name for each in members for name in each.channels})
-        defaults = (each.labels.get(f"{ANNOTATION}channel.default.v1") for each in members[::-1])
+        channels = sorted({name for bundle in members for name in bundle.channels})
+        defaults = (
+            bundle.labels.get(f"{ANNOTATION}channel.default.v1") for bundle in members[::-1]
+        )
         default = next((name for name in defaults if name in channels), members[0].channels[0])
         blobs = [
             {"schema": "olm.package", "name": package, "defaultChannel": default},
             *(_channel(name, [b for b in members if name in b.channels]) for name in channels),
-            *(_bundle(each, images[each.name] if images else None) for each in members),
+            *(_bundle(bundle, images[bundle.name] if images else None) for bundle in members),
         ]
         text = "".join(json.dumps(blob, indent=1) + "\n" for blob in blobs)
         files[f"{package}/catalog.json"] = text.encode()
@@ -176,10 +178,10 @@ def _bundle(bundle: Bundle, image: str | None) -> Json:
         for manifest in bundle.manifests:
             data = base64.b64encode(json.dumps(manifest).encode()).decode()
             properties.append({"type": "olm.bundle.object", "value": {"data": data}})
-    pods = (each["spec"]["template"]["spec"] for each in spec["install"]["spec"]["deployments"])
-    users = [*spec.get("relatedImages", []), *(each for pod in pods for each in pod["containers"])]
+    pods = (d["spec"]["template"]["spec"] for d in spec["install"]["spec"]["deployments"])
+    users = [*spec.get("relatedImages", []), *(c for pod in pods for c in pod["containers"])]
     # opm refuses a catalog that lists anything but an image, such as an oci:// address.
-    named = {each["image"] for each in users if "://" not in each["image"]}
+    named = {user["image"] for user in users if "://" not in user["image"]}
     related = sorted(named | ({image} if image else set()))
     return {
         "schema": "olm.bundle",
@@ -187,7 +189,7 @@ def _bundle(bundle: Bundle, image: str | None) -> Json:
         "name": bundle.name,
         "image": image or "",
         "properties": properties,
-        "relatedImages": [{"name": "", "image": each} for each in related],
+        "relatedImages": [{"name": "", "image": name} for name in related],
     }
 
 
@@ -200,17 +202,17 @@ def _properties(bundle: Bundle) -> list[Json]:
         for version in crd.get("versions") or [{"name": crd["version"]}]:
             api = {"group": crd["group"], "kind": crd["names"]["kind"], "version": version["name"]}
             found.append(("olm.gvk", api))
-    found += [("olm.gvk", _gvk(each)) for each in list_at(spec, "apiservicedefinitions", "owned")]
+    found += [("olm.gvk", _gvk(api)) for api in list_at(spec, "apiservicedefinitions", "owned")]
     for section in ("customresourcedefinitions", "apiservicedefinitions"):
-        found += [("olm.gvk.required", _gvk(each)) for each in list_at(spec, section, "required")]
-    for each in bundle.metadata("dependencies"):
-        kind, value = each["type"], each["value"]
+        found += [("olm.gvk.required", _gvk(api)) for api in list_at(spec, section, "required")]
+    for dependency in bundle.metadata("dependencies"):
+        kind, value = dependency["type"], dependency["value"]
         if kind == "olm.package":
             value = {"packageName": value["packageName"], "versionRange": value["version"]}
         found.append((kind if kind == "olm.constraint" else f"{kind}.required", value))
     declared = json.loads(_annotations(bundle).get("olm.properties", "[]"))
-    found += [(each["type"], each["value"]) for each in declared + bundle.metadata("properties")]
-    unique = [each for index, each in enumerate(found) if each not in found[:index]]
+    found += [(p["type"], p["value"]) for p in declared + bundle.metadata("properties")]
+    unique = [pair for index, pair in enumerate(found) if pair not in found[:index]]
     return [{"type": kind, "value": value} for kind, value in unique]
 
 

@@ -20,7 +20,7 @@ class UnavailableError(OlmError):
 
 
 class OlmCluster(ABC):
-    """Use it in a `with` block, or call `start` and `stop`."""
+    """A cluster for tests. Use it in a `with` block, or call `start` and `stop`."""
 
     backend: ClassVar[str]
     kubeconfig: Path
@@ -58,11 +58,11 @@ class OlmCluster(ABC):
         return release_folder()
 
     def install_olm(self) -> None:
-        """Returns once packageserver has Succeeded."""
+        """Install OLM, and return once packageserver has Succeeded."""
         apply_release(self.client)
 
     def publish(self, bundles: Bundles, tag: str = "catalog:latest", inline: bool = False) -> str:
-        """Pushes bundles, built or in folders, and a catalog of them. Returns the catalog's image.
+        """Push bundles, built or in folders, and a catalog of them. Return the catalog's image.
 
         With `inline` the catalog embeds the manifests, which halves the time of each hop.
         """
@@ -73,11 +73,11 @@ class OlmCluster(ABC):
         raise self._needs_sandbox("fault injection")
 
     def map_image(self, image: str, command: Sequence[str | Path]) -> Liftable:
-        """Runs a local program for containers of this image, or of the CSV with this name."""
+        """Run a local program for containers of this image, or of the CSV with this name."""
         raise self._needs_sandbox("mapping an image to a program")
 
     def restart_api_server(self, pause: float = 0) -> None:
-        """Kills it, starts it `pause` seconds later, and returns once it is ready."""
+        """Kill the API server, start it `pause` seconds later, and return once it is ready."""
         raise self._needs_sandbox("restarting the API server")
 
     def _needs_sandbox(self, what: str) -> OlmError:

@@ -26,11 +26,13 @@ def diagnose(client: Client) -> str:
 
 
 def _recent_namespaces(client: Client) -> list[str]:
-    """The few that got a Subscription or a catalog last, and OLM's own if it is unwell."""
+    """Return the few that last got a Subscription or a catalog, and OLM's own if it is unwell."""
     live = {n["metadata"]["name"] for n in client.list(kinds.NAMESPACE) if state(n) == "Active"}
-    found = [each["metadata"] for kind in _KINDS[:2] for each in client.list(kind)]
+    found = [item["metadata"] for kind in _KINDS[:2] for item in client.list(kind)]
     found.sort(key=lambda metadata: metadata["creationTimestamp"], reverse=True)
-    names = dict.fromkeys(each["namespace"] for each in found if each["namespace"] in live)
+    names = dict.fromkeys(
+        metadata["namespace"] for metadata in found if metadata["namespace"] in live
+    )
     healthy = Olm(client).csvs("olm").get("packageserver") == "Succeeded"
     return [*list(names)[:4], *(["olm"] if not healthy and "olm" not in names else [])]
 
@@ -38,14 +40,14 @@ def _recent_namespaces(client: Client) -> list[str]:
 def _namespace(client: Client, namespace: str) -> Iterator[str]:
     yield f"namespace {namespace}"
     for kind in _KINDS:
-        for each in client.list(kind, namespace, NOT_COPIED):
-            planned = field(each, "spec.clusterServiceVersionNames") or []
-            yield f"  {' '.join([kind.kind, each['metadata']['name'], *planned])}: {state(each)}"
+        for item in client.list(kind, namespace, NOT_COPIED):
+            planned = field(item, "spec.clusterServiceVersionNames") or []
+            yield f"  {' '.join([kind.kind, item['metadata']['name'], *planned])}: {state(item)}"
     events = client.list(kinds.EVENT, namespace)
-    events.sort(key=lambda each: each.get("lastTimestamp") or "")
-    for each in events[-_LAST:]:
-        about = each["involvedObject"]
-        yield f"  Event {about['kind']}/{about['name']} {each.get('reason')}: {each.get('message')}"
+    events.sort(key=lambda event: event.get("lastTimestamp") or "")
+    for event in events[-_LAST:]:
+        about = "{kind}/{name}".format_map(event["involvedObject"])
+        yield f"  Event {about} {event.get('reason')}: {event.get('message')}"
 
 
 def _olm_logs(client: Client, namespaces: Sequence[str]) -> Iterator[str]:

@@ -31,6 +31,6 @@ class Existing(OlmCluster):
         self._folder.cleanup()
 
     def install_olm(self) -> None:
-        """Only checks: tests do not install OLM on a cluster that they did not make."""
+        """Check that OLM is there: tests do not install it on a cluster that they did not make."""
         if not self.client.get(CRD, "subscriptions.operators.coreos.com"):
             raise OlmError(f"context {self.context!r} has no OLM: install it there first")

@@ -18,7 +18,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Liftable:
-    """In force until `lift()`, or the end of its `with` block."""
+    """A rule that is in force until `lift()`, or the end of its `with` block."""
 
     lift: Callable[[], object]
 
@@ -31,18 +31,18 @@ class Liftable:
 
 @dataclass(frozen=True)
 class Faults:
-    """A target is a CSV's name, or an image, whose tag and digest are ignored."""
+    """Injects faults. A target is a CSV's name, or an image, whose tag and digest are ignored."""
 
     impose: Callable[[Rule], Liftable]
 
     def never_pull(self, target: str) -> Liftable:
-        """New pods of this image, or of this CSV's Deployments, stay in ErrImagePull."""
+        """Keep new pods of this image, or of this CSV's Deployments, in ErrImagePull."""
         return self.impose(Rule("never-pull", target))
 
     def crash(self, target: str) -> Liftable:
-        """Pods of this image or CSV, running ones too, go into CrashLoopBackOff."""
+        """Put pods of this image or CSV, running ones too, into CrashLoopBackOff."""
         return self.impose(Rule("crash", target))
 
     def fail_unpack(self, target: str) -> Liftable:
-        """OLM's unpack Job fails for this bundle image, or for this published CSV."""
+        """Fail OLM's unpack Job for this bundle image, or for this published CSV."""
         return self.impose(Rule("fail-unpack", target))

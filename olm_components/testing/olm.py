@@ -20,7 +20,7 @@ _ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")
 
 
 def field(found: Object | None, path: str) -> Any:
-    """`field(csv, "status.phase")`, or None where any part is missing."""
+    """Return the value at a path such as "status.phase", or None where any part is missing."""
     return at(found, *path.split("."))
 
 
@@ -29,7 +29,7 @@ def manifest_of(kind: Kind, metadata: Object, spec: Object) -> Object:
 
 
 class Olm:
-    """A wait that runs out raises AssertionError, with what was last seen."""
+    """Drives OLM by hand. A wait that runs out raises AssertionError, with what was last seen."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -40,15 +40,15 @@ class Olm:
         return name
 
     def delete_namespace(self, name: str) -> None:
-        """Returns once its operators are gone, so that the next test may own the same APIs."""
+        """Delete it and wait for its operators to go, so that the next test may own their APIs."""
         for kind in (kinds.SUBSCRIPTION, kinds.INSTALL_PLAN, kinds.CSV):
-            for each in self.client.list(kind, name, NOT_COPIED):
-                self.client.delete(kind, each["metadata"]["name"], name)
+            for item in self.client.list(kind, name, NOT_COPIED):
+                self.client.delete(kind, item["metadata"]["name"], name)
         self.client.delete(kinds.NAMESPACE, name)
         self.wait_until(lambda: not self.csvs(name), what=f"the CSVs in {name} to go")
 
     def add_catalog(self, namespace: str, image: str, name: str = "catalog", **spec: Any) -> None:
-        """Creates or changes a CatalogSource, and waits until it is READY."""
+        """Create or change a CatalogSource, and wait until it is READY."""
         spec = {"sourceType": "grpc", "image": image, **spec}
         self._apply(kinds.CATALOG_SOURCE, namespace, name, spec)
         self.wait_for_catalog(namespace, name)
@@ -56,25 +56,25 @@ class Olm:
     def subscribe(
         self, namespace: str, package: str, catalog: str = "catalog", **spec: Any
     ) -> None:
-        """`spec` has a Subscription's own fields. Adds an OperatorGroup if there is none."""
+        """Apply a Subscription with the fields in `spec`, and an OperatorGroup if there is none."""
         if not self.client.list(kinds.OPERATOR_GROUP, namespace):
             self._apply(kinds.OPERATOR_GROUP, namespace, namespace, {})
         spec = {"name": package, "source": catalog, "sourceNamespace": namespace, **spec}
         self._apply(kinds.SUBSCRIPTION, namespace, package, spec)
 
     def approve(self, namespace: str, csv: str) -> Object:
-        """Waits for an InstallPlan that holds this CSV, approves it, and returns it."""
+        """Wait for an InstallPlan that holds this CSV, approve it, and return it."""
         name = self.wait_for_install_plan(namespace, csv)["metadata"]["name"]
         return self.client.patch(kinds.INSTALL_PLAN, name, namespace, {"spec": {"approved": True}})
 
     def csvs(self, namespace: str) -> dict[str, str]:
-        """The phase of each CSV, by name. Copies from other namespaces are left out."""
+        """Return the phase of each CSV by name, leaving out copies from other namespaces."""
         found = self.client.list(kinds.CSV, namespace, NOT_COPIED)
-        return {each["metadata"]["name"]: field(each, "status.phase") for each in found}
+        return {csv["metadata"]["name"]: field(csv, "status.phase") for csv in found}
 
     def install_plans(self, namespace: str, approved: bool = True) -> list[list[str]]:
-        """The sorted CSV names of each plan, oldest first. OLM keeps only the last five."""
-        found = [each["spec"] for each in self.client.list(kinds.INSTALL_PLAN, namespace)]
+        """Return the sorted CSV names of each plan, oldest first. OLM keeps only the last five."""
+        found = [plan["spec"] for plan in self.client.list(kinds.INSTALL_PLAN, namespace)]
         found.sort(key=lambda spec: spec.get("generation", 0))
         return [sorted(s["clusterServiceVersionNames"]) for s in found if s["approved"] == approved]
 
@@ -95,7 +95,7 @@ class Olm:
     def wait_for_install_plan(
         self, namespace: str, csv: str, phase: str = "RequiresApproval", timeout: float = TIMEOUT
     ) -> Object:
-        """Meanwhile it prompts OLM to try a failed resolution or unpack again.
+        """Wait for a plan with this CSV, prompting OLM to retry a failed resolution or unpack.
 
         Resolution fails in mid-upgrade, while the old CSV is left, and OLM may rest for minutes.
         """
@@ -116,7 +116,7 @@ class Olm:
     def wait_for_condition(
         self, namespace: str, subscription: str, condition: str, timeout: float = TIMEOUT
     ) -> Object:
-        """Returns the Subscription's condition of this type, once it is True."""
+        """Return the Subscription's condition of this type, once it is True."""
         holds = partial(true_condition, condition)
         return holds(self.wait_for(kinds.SUBSCRIPTION, subscription, namespace, holds, timeout))
 
@@ -129,14 +129,14 @@ class Olm:
         timeout: float = TIMEOUT,
         meanwhile: Callable[[], object] = bool,
     ) -> Object:
-        """The first object that passes `test`. A name of None stands for any."""
-        with Watch(self.client, Scope(kind, namespace)) as mirror:
-            for _ in mirror.changes(timeout):
-                seen = [e for e in mirror.objects(kind) if name in (None, e["metadata"]["name"])]
+        """Return the first object that passes `test`. A name of None stands for any."""
+        with Watch(self.client, Scope(kind, namespace)) as watch:
+            for _ in watch.changes(timeout):
+                seen = [e for e in watch.objects(kind) if name in (None, e["metadata"]["name"])]
                 if passed := next(filter(test, seen), None):
                     return passed
                 meanwhile()
-        last = {each["metadata"]["name"]: state(each) for each in seen} or "nothing"
+        last = {item["metadata"]["name"]: state(item) for item in seen} or "nothing"
         raise AssertionError(
             f"waited {timeout:.0f} s for {kind.kind} {name or '*'} in {namespace}, and saw {last}"
         )
@@ -158,7 +158,7 @@ class Olm:
         return result
 
     def assert_installed(self, namespace: str, *csvs: str, timeout: float = 30) -> None:
-        """Exactly these CSVs, all Succeeded, once OLM has cleared away those they replace."""
+        """Assert that exactly these CSVs have Succeeded, once OLM has removed those replaced."""
         wanted = dict.fromkeys(csvs, "Succeeded")
         try:
             self.wait_until(lambda: self.csvs(namespace) == wanted, timeout)
@@ -166,18 +166,20 @@ class Olm:
             raise AssertionError(f"{namespace} has {self.csvs(namespace)}, not {wanted}") from None
 
     def assert_held(self, namespace: str, installed: str, offered: str) -> None:
-        """OLM has planned `offered` and is waiting for an approval, while `installed` runs."""
+        """Assert that OLM awaits approval of a plan for `offered`, while `installed` runs."""
         self.wait_for_install_plan(namespace, offered)
         csvs = self.csvs(namespace)
         if csvs.get(installed) != "Succeeded" or offered in csvs:
             raise AssertionError(f"{namespace} is not held at {installed}: it has {csvs}")
 
     def resolve_again(self, namespace: str) -> None:
-        """Touches each Subscription whose resolution or unpack failed, so that OLM tries again."""
-        for each in self.client.list(kinds.SUBSCRIPTION, namespace):
-            if any(true_condition(c, each) for c in ("ResolutionFailed", "BundleUnpackFailed")):
+        """Touch each Subscription whose resolution or unpack failed, so that OLM tries again."""
+        for subscription in self.client.list(kinds.SUBSCRIPTION, namespace):
+            if any(
+                true_condition(c, subscription) for c in ("ResolutionFailed", "BundleUnpackFailed")
+            ):
                 touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
-                name = each["metadata"]["name"]
+                name = subscription["metadata"]["name"]
                 self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
 
     def _apply(self, kind: Kind, namespace: str, name: str, spec: Object) -> None:
@@ -185,20 +187,27 @@ class Olm:
 
 
 def true_condition(name: str, found: Object) -> Object:
-    """The object's condition of this type if it is True, or else an empty one."""
+    """Return the object's condition of this type if it is True, or else an empty one."""
     conditions = field(found, "status.conditions") or []
     return next((c for c in conditions if (c["type"], c["status"]) == (name, "True")), {})
 
 
 def state(found: Object) -> str:
-    """An object's status in one line."""
+    """Describe an object's status in one line."""
     status = found.get("status", {})
     keys = ("phase", "state", "installedCSV", "connectionState.lastObservedState", "message")
     words = [field(status, key) for key in keys]
     # A CSV's conditions are its history, and have no type.
-    for each in status.get("conditions") or []:
-        if "type" in each and each.get("message") and each.get("reason") not in _ALL_IS_WELL:
-            words.append(f"{each['type']}={each['status']}: {each['message']}")
-    for each in [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]:
-        words += (each["state"].get("waiting") or {}).values()
+    for condition in status.get("conditions") or []:
+        if (
+            "type" in condition
+            and condition.get("message")
+            and condition.get("reason") not in _ALL_IS_WELL
+        ):
+            words.append(f"{condition['type']}={condition['status']}: {condition['message']}")
+    for container in [
+        *status.get("initContainerStatuses", []),
+        *status.get("containerStatuses", []),
+    ]:
+        words += (container["state"].get("waiting") or {}).values()
     return "; ".join(str(word) for word in words if word)

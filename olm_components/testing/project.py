@@ -82,7 +82,7 @@ class Running:
         return self.kill()
 
     def kill(self) -> Result:
-        """SIGKILL for the command and all that it started."""
+        """Send SIGKILL to the command and all that it started."""
         if self._result is None:
             kill_session(self.process.pid)
             kill(self.process)
@@ -96,7 +96,7 @@ class Running:
 
 
 class Project:
-    """Commands raise AssertionError, with their output, if they fail, unless `check=False`."""
+    """A Pulumi project. A command that fails raises AssertionError, unless `check=False`."""
 
     def __init__(self, folder: Path, cluster: OlmCluster, stack: str = "test") -> None:
         self.folder, self.cluster, self.stack = folder, cluster, stack
@@ -130,11 +130,11 @@ class Project:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for each in self.commands:
-            each.kill()
+        for command in self.commands:
+            command.kill()
 
     def write(self, path: str, content: str | Mapping[str, Any]) -> Path:
-        """Text is dedented; a mapping is written as YAML."""
+        """Write a file in the project. Text is dedented; a mapping is written as YAML."""
         file = self.folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
@@ -148,12 +148,12 @@ class Project:
         return self.write("__main__.py", source)
 
     def write_stack(self, **sections: Any) -> Path:
-        """The current stack's file. It names the test cluster, and by default `olm: existing`."""
+        """Write the current stack's file, with the test cluster and by default `olm: existing`."""
         defaults = {"cluster": {"context": self.cluster.context}, "olm": "existing"}
         return self.write(f"stacks/{self.stack}.yaml", defaults | sections)
 
     def deploy(self, **sections: Any) -> Result:
-        """`write_stack`, then `olmctl lock` and `pulumi up`."""
+        """Call `write_stack`, then run `olmctl lock` and `pulumi up`."""
         self.write_stack(**sections)
         self.lock()
         return self.up("--skip-preview")
@@ -180,7 +180,7 @@ class Project:
         return _finish(self.start_pulumi(*arguments), check)
 
     def start_pulumi(self, *arguments: str) -> Running:
-        """On the current stack, which is created on first use."""
+        """Start Pulumi on the current stack, which is created on first use."""
         pulumi = (tool("pulumi"), "--non-interactive", "--color=never")
         if not (plugins := self.folder / ".pulumi/home/plugins").exists():
             plugins.symlink_to(pulumi_plugins())
@@ -190,13 +190,13 @@ class Project:
         return self.start(*pulumi, *arguments)
 
     def start(self, *command: str | Path) -> Running:
-        """Any command, in the project's folder and environment."""
+        """Start any command, in the project's folder and environment."""
         self.commands.append(Running([str(word) for word in command], self.folder, self.env))
         return self.commands[-1]
 
 
 def install_with_component(cluster: OlmCluster) -> None:
-    """Installs the harness's OLM release as a user would: with OlmInstallation."""
+    """Install the harness's OLM release as a user would: with OlmInstallation."""
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder), cluster) as project:
         project.deploy(olm={"path": cluster.olm_release})
 

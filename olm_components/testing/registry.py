@@ -31,7 +31,7 @@ def bundle_repository(csv_name: str) -> str:
 
 
 def crane(*arguments: object, env: Mapping[str, str] | None = None) -> str:
-    """`env` replaces the user's environment, and with it their credentials and proxy."""
+    """Run crane. `env` replaces the user's environment, and with it their credentials and proxy."""
     command = [str(tool("crane")), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=env, timeout=1800)
     if done.returncode:
@@ -48,18 +48,18 @@ class Registry:
 
     def publish(self, bundles: Bundles, tag: str, inline: bool) -> str:
         members = collect(bundles)
-        images = None if inline else {each.name: self.push_bundle(each) for each in members}
+        images = None if inline else {bundle.name: self.push_bundle(bundle) for bundle in members}
         self.push_catalog(tag, catalog_files(members, images))
         return f"{self.address}/{tag}"
 
     def push_catalog(self, tag: str, files: Mapping[str, bytes]) -> str:
-        """Takes the files of a file-based catalog, and returns its image by digest."""
+        """Push the files of a file-based catalog, and return its image by digest."""
         files = {f"configs/{path}": text for path, text in files.items()}
         options = ["--cmd=serve,/configs"] if self.opm_image else []
         return self.push(tag, files, {CONFIGS_LABEL: "/configs"}, self.opm_image, options)
 
     def push_bundle(self, bundle: Bundle) -> str:
-        """Returns the image by digest."""
+        """Push the bundle once, and return its image by digest."""
         key = tuple(bundle.files.items())
         if key not in self._pushed:
             tag = f"{bundle_repository(bundle.name)}:latest"
@@ -74,7 +74,7 @@ class Registry:
         base: str | None = None,
         options: Sequence[str] = (),
     ) -> str:
-        """Pushes these files as an image, and returns it by digest. Same files, same digest."""
+        """Push these files as an image, and return it by digest. Same files, same digest."""
         with tempfile.NamedTemporaryFile(suffix=".tar") as layer:
             layer.write(_archive(files))
             layer.flush()

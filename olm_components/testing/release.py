@@ -23,15 +23,15 @@ def release_folder() -> Path:
 
 
 def apply_release(client: Client) -> None:
-    """Several times quicker than a run of Pulumi, for tests that only need OLM to be there."""
+    """Install OLM directly, which is several times quicker than a run of Pulumi."""
     folder, olm = release_folder(), Olm(client)
-    crds = [client.apply(each) for each in json.loads((folder / "crds.json").read_bytes())]
+    crds = [client.apply(crd) for crd in json.loads((folder / "crds.json").read_bytes())]
     for crd in crds:
         olm.wait_for(CRD, crd["metadata"]["name"], None, partial(true_condition, "Established"))
-    for each in yaml.safe_load_all((folder / "olm.yaml").read_bytes()):
+    for manifest in yaml.safe_load_all((folder / "olm.yaml").read_bytes()):
         # Discovery may lag a moment behind an established CRD.
-        olm.wait_until(lambda each=each: client.discover(each["apiVersion"], each["kind"]))  # type: ignore[misc]
-        client.apply(each)
+        olm.wait_until(partial(client.discover, manifest["apiVersion"], manifest["kind"]))
+        client.apply(manifest)
     olm.wait_for_csv("olm", "packageserver")
 
 

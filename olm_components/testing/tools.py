@@ -59,7 +59,7 @@ def tools_root() -> Path:
 
 @functools.cache
 def tool(name: str) -> Path:
-    """The path of a program. The first call on a machine may take minutes."""
+    """Return the path of a program. The first call on a machine may take minutes."""
     if name in _BUILT:
         return prepared("olm", _fingerprint("olm"), "building OLM and opm", _build_olm) / name
     if name == "pulumi" and os.environ.get("OLM_TEST_PULUMI") == "newest":
@@ -70,14 +70,14 @@ def tool(name: str) -> Path:
 
 @functools.cache
 def pulumi_plugins() -> Path:
-    """A `plugins` folder for a PULUMI_HOME, holding the Kubernetes provider."""
+    """Return a `plugins` folder for a PULUMI_HOME, holding the Kubernetes provider."""
     version = importlib.metadata.version("pulumi-kubernetes")
     doing = f"installing Pulumi's Kubernetes plugin {version}"
     return prepared("plugins", version, doing, lambda to: _install_plugin(version, to)) / "plugins"
 
 
 def prepared(name: str, key: str, doing: str, make: Callable[[Path], None]) -> Path:
-    """A cached folder that `make` fills once, however many runs ask at the same time."""
+    """Return a cached folder that `make` fills once, however many runs ask at the same time."""
     folder = tools_root() / f"{name}-{key}"
     complete = folder / ".complete"
     if not complete.exists():
@@ -118,8 +118,8 @@ def _from_conda(name: str) -> Path:
 
 
 def _fingerprint(module: str) -> str:
-    files = sorted(each for each in (_GO_MODULES / module).rglob("*") if each.is_file())
-    return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()[:12]
+    files = sorted(path for path in (_GO_MODULES / module).rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
 def _go_build(module: str, output: str, *arguments: str, link: str = "") -> None:

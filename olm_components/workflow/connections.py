@@ -31,7 +31,7 @@ class Access:
     def of(
         cls, stack: StackFile, offline: bool = False, progress: Progress = lambda message: None
     ) -> Self:
-        """Reaches the stack's context through the kubeconfig of the environment."""
+        """Reach the stack's context through the kubeconfig of the environment."""
 
         def connect() -> Client:
             from olm_components.cluster.client import Client
@@ -53,7 +53,7 @@ class Access:
         return self._connect()
 
     def served_catalog(self, name: str, namespace: str) -> OpenCatalog:
-        """What a CatalogSource on the cluster serves right now."""
+        """Open what a CatalogSource on the cluster serves right now."""
         from olm_components.cluster.port_forward import forward_catalog
 
         address = self._tunnels.enter_context(forward_catalog(self.client, name, namespace))
@@ -61,7 +61,7 @@ class Access:
         return self.reader.open_address(address)
 
     def addressed_catalog(self, address: str) -> OpenCatalog:
-        """A Service is reached through the API server; any other address, directly."""
+        """Open a catalog's address: a Service through the API server, and any other directly."""
         if ".svc" not in address:
             return self.reader.open_address(address)
         from olm_components.cluster.port_forward import forward_address

@@ -52,7 +52,7 @@ def object_id(folder: Path, ref: str, kind: str = "commit") -> str:
 
 
 def versions_of(file: Path) -> Iterator[tuple[str, bytes]]:
-    """Yields each commit that wrote the file, with what it wrote, newest first."""
+    """Yield each commit that wrote the file, with what it wrote, newest first."""
     folder, name = file.resolve().parent, file.resolve().name
     history = ("--format=%h", "--first-parent", "--no-patch", "--diff-filter=AM")
     for commit in git_text(folder, "log", *history, "--", f":(literal){name}").split():
@@ -82,23 +82,23 @@ class Revision:
         self._seen: set[Path] = set()
 
     def place(self, path: Path) -> Path:
-        """Returns where the path's copy is, or would be."""
+        """Return where the path's copy is, or would be."""
         return self._into / path.relative_to(path.anchor)
 
     def has(self, path: Path) -> bool:
-        """A link counts even if it leads nowhere, so that it is never taken for a new file."""
+        """Tell whether the revision has the path. A dangling link counts: it is no new file."""
         folder = self.resolve(path.parent)
         return self._entry(folder / path.name) is not None
 
     def deleted(self, pattern: str) -> list[Path]:
-        """Returns the revision's files that match a glob and are gone from the work tree."""
+        """Return the revision's files that match a glob and are gone from the work tree."""
         options = ("--name-only", "--no-renames", "--diff-filter=D", "-z")
         return git_paths(
             self.root, "diff-index", *options, self._top.object, "--", f":(glob){pattern}"
         )
 
     def resolve(self, path: Path, depth: int = 0) -> Path:
-        """Follows links as they were at the revision, and repeats each among the copies."""
+        """Follow links as they were at the revision, and repeat each among the copies."""
         if depth > _MAX_LINKS:
             raise InputError(self.place(path), None, "its links lead in a circle")
         at = Path(path.anchor)
@@ -113,7 +113,7 @@ class Revision:
         return at
 
     def copy(self, paths: Iterable[Path]) -> None:
-        """Copies files and whole folders. One that the revision lacks is left for its reader.
+        """Copy files and whole folders. One that the revision lacks is left for its reader.
 
         A path outside the repository has no history, and stands for what is there now.
         """
@@ -131,19 +131,20 @@ class Revision:
         if not path.is_relative_to(self.root) and path.exists():
             self._link(path, path)
         elif (entry := self._entry(path)) and entry.mode in (_FOLDER, _SUBMODULE):
-            for inner, each in self._list(path, entry, "-r").items():
-                if each.mode in (_LINK, _SUBMODULE):
+            for inner, child in self._list(path, entry, "-r").items():
+                if child.mode in (_LINK, _SUBMODULE):
                     yield from self._files(inner)
                 else:
-                    yield inner, each
+                    yield inner, child
         elif entry:
             yield path, entry
 
     def _check_out(self, repository: Path, files: Mapping[Path, _Entry]) -> None:
-        """Git streams the files itself, through filters such as LFS, from a throwaway index."""
+        """Have Git stream the files from a throwaway index, so that filters such as LFS run."""
         lines = b"".join(
-            b"%s %s\t%s\0" % (each.mode, each.object.encode(), bytes(file.relative_to(repository)))
-            for file, each in files.items()
+            b"%s %s\t%s\0"
+            % (entry.mode, entry.object.encode(), bytes(file.relative_to(repository)))
+            for file, entry in files.items()
         )
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}

@@ -4,7 +4,7 @@ import pytest
 
 from olm_components.model.plan import Member, NamespacePlan, Plan
 from olm_components.model.v0.observed import ClusterState
-from olm_components.rehearsal.outcome import Check, Rehearsal, compare
+from olm_components.rehearsal.outcome import Comparison, Rehearsal, compare
 from olm_components.rehearsal.report import as_junit, as_markdown, as_text
 
 FORMATS = [as_text, as_markdown, as_junit]
@@ -45,11 +45,11 @@ def test_olm_must_carry_out_exactly_the_predicted_plans(approved, passes):
     ],
 )
 def test_every_format_says_whether_the_operators_code_ran(render, fields, sentence):
-    assert sentence in render(rehearsal(Check.of("x", "y", "y"), **fields))
+    assert sentence in render(rehearsal(Comparison.of("x", "y", "y"), **fields))
 
 
 def test_text_from_a_catalog_stays_text():
-    failed = rehearsal(Check.of("a|<b>", "v1", "v2\x1b[2J", "```\n\x00</failure>"))
+    failed = rehearsal(Comparison.of("a|<b>", "v1", "v2\x1b[2J", "```\n\x00</failure>"))
     assert not any("\x1b" in render(failed) or "\x00" in render(failed) for render in FORMATS)
     assert r"| a\|\<b\> |" in as_markdown(failed)
     assert "````text" in as_markdown(failed)

@@ -37,14 +37,14 @@ class Container:
         return values
 
     def arguments(self) -> list[str]:
-        """Everything after the program's name."""
+        """Return everything after the program's name."""
         values = self.environment()
         words = [*self.spec.get("command", [])[1:], *self.spec.get("args", [])]
         return [_expand(word, values) for word in words]
 
     def mount_volumes(self) -> None:
-        """Writes ConfigMap and Secret volumes under `root`, once: they are not kept current."""
-        volumes = {each["name"]: each for each in self.pod["spec"].get("volumes", [])}
+        """Write ConfigMap and Secret volumes under `root`, once: they are not kept current."""
+        volumes = {volume["name"]: volume for volume in self.pod["spec"].get("volumes", [])}
         for mount in self.spec.get("volumeMounts", []):
             for name, content in self._files(volumes[mount["name"]]).items():
                 if Path(name).is_relative_to(part := mount.get("subPath", "")):
@@ -58,7 +58,7 @@ class Container:
         return str(self._client.request("POST", f"{account}/token", request)["status"]["token"])
 
     def docker_config(self) -> Path:
-        """A folder whose config.json holds the pod's pull secrets."""
+        """Return a folder whose config.json holds the pod's pull secrets."""
         auths = {}
         for reference in self.pod["spec"].get("imagePullSecrets", []):
             if reference.get("name"):
@@ -87,7 +87,7 @@ class Container:
                 # The service account's volume is replaced by a kubeconfig.
                 if (reference := source.get(field)) and reference.get("name") != "kube-root-ca.crt":
                     data = self.data(kind, reference)
-                    paths = {each["path"]: each["key"] for each in reference.get("items", [])}
+                    paths = {item["path"]: item["key"] for item in reference.get("items", [])}
                     files |= {p: data[k] for p, k in paths.items() if k in data} if paths else data
         return files
 

@@ -43,7 +43,7 @@ class ControlPlane:
         self._running: dict[str, Process] = {}
 
     def launch(self) -> None:
-        """Starts what needs nothing else, and returns at once."""
+        """Start what needs nothing else, and return at once."""
         self._write_settings()
         peer = f"http://{LOOPBACK}:{free_port()}"
         self._start(

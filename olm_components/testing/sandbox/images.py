@@ -28,7 +28,7 @@ class Image:
 
 
 def within(root: Path, inside: str) -> Path:
-    """Where a container's absolute path lies under `root`. As in a container, /.. is /."""
+    """Return where a container's absolute path lies under `root`. As in a container, /.. is /."""
     return root / os.path.normpath(f"/{inside}").lstrip("/")
 
 
@@ -59,6 +59,6 @@ class Images:
         crane("export", *source, archive, env=env)
         root.mkdir(exist_ok=True)
         with tarfile.open(archive) as files:
-            files.extractall(root, (each for each in files if each.isfile()), filter="data")
+            files.extractall(root, (member for member in files if member.isfile()), filter="data")
         archive.unlink()
         return Image(digest, root, config.get("config", {}).get("Labels") or {})

@@ -40,7 +40,7 @@ async def serve_kubelet(node: Node, plane: ControlPlane) -> int:
 
 
 async def _forward(request: web.Request, pod: Pod) -> web.StreamResponse:
-    """One port over a WebSocket. Each message starts with its channel; each channel, the port."""
+    """Forward a port over a WebSocket. A message starts with its channel; a channel, the port."""
     channels = web.WebSocketResponse(protocols=("v4.channel.k8s.io",), max_msg_size=0)
     await channels.prepare(request)
     port = int(request.query["port"])

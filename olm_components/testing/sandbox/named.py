@@ -18,7 +18,7 @@ def find(name: str) -> Sandbox | None:
 
 
 def start(name: str) -> Sandbox:
-    """Or the one that already runs under this name."""
+    """Start a sandbox, or return the one that already runs under this name."""
     path = link(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
@@ -30,7 +30,7 @@ def start(name: str) -> Sandbox:
 
 
 def stop(name: str) -> bool:
-    """False if none was running."""
+    """End the sandbox. Return False if none was running."""
     path = link(name)
     if sandbox := find(name):
         sandbox.stop()
@@ -39,7 +39,7 @@ def stop(name: str) -> bool:
 
 
 def link(name: str) -> Path:
-    """Leads to the sandbox's folder, so its kubeconfig has the same path after every start."""
+    """Return the link to the sandbox's folder, which gives its kubeconfig a lasting path."""
     if not re.fullmatch(r"[\w-]{1,63}", name):
         raise OlmError(f"a sandbox's name has only letters, digits, - and _, unlike {name!r}")
     return cache_root() / "sandboxes" / name

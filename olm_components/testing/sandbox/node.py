@@ -24,7 +24,7 @@ class Node:
         images = Images(plane.folder / "images")
         proxy = f"socks5://127.0.0.1:{proxy_port}"
         self._host = Host(self.client, plane, images, self.rules, proxy)
-        self._mirror = Watch(self.client, Scope(POD), Scope(SERVICE))
+        self._watch = Watch(self.client, Scope(POD), Scope(SERVICE))
         self._pods: dict[str, Pod] = {}
         # Endpoints refuse loopback. These addresses are only labels, and are never dialled.
         self._addresses = ipaddress.ip_network("198.18.0.0/15").hosts()
@@ -38,7 +38,7 @@ class Node:
         self.client.create(_NODE, {"metadata": {"name": NODE_NAME, "labels": labels}})
         self.client.patch(_NODE, NODE_NAME, None, {"status": status}, "status")
         self.client.patch(_NODE, NODE_NAME, None, {"spec": {"taints": None}})
-        self._mirror.__enter__()
+        self._watch.__enter__()
         threading.Thread(target=self._follow, daemon=True).start()
 
     def pod(self, namespace: str, name: str) -> Pod | None:
@@ -46,12 +46,12 @@ class Node:
         return next((p for p in pods if (p.namespace, p.pod_name) == (namespace, name)), None)
 
     def behind(self, host: str, port: int) -> tuple[Pod, int | str] | None:
-        """A ready pod behind the Service of this name or address, and its target port."""
-        for service in self._mirror.objects(SERVICE):
+        """Return a ready pod behind the Service of this name or address, and its target port."""
+        for service in self._watch.objects(SERVICE):
             spec, namespace = service["spec"], service["metadata"]["namespace"]
             name = f"{service['metadata']['name']}.{namespace}"
             names = (name, f"{name}.svc", f"{name}.svc.cluster.local", spec.get("clusterIP"))
-            targets = [each["targetPort"] for each in spec.get("ports", []) if each["port"] == port]
+            targets = [p["targetPort"] for p in spec.get("ports", []) if p["port"] == port]
             if host in names and targets and spec.get("selector"):
                 for pod in list(self._pods.values()):
                     selected = spec["selector"].items() <= pod.labels.items()
@@ -60,8 +60,8 @@ class Node:
         return None
 
     def _follow(self) -> None:
-        for _ in self._mirror.changes(math.inf):
-            live = {each["metadata"]["uid"]: each for each in self._mirror.objects(POD)}
+        for _ in self._watch.changes(math.inf):
+            live = {body["metadata"]["uid"]: body for body in self._watch.objects(POD)}
             for uid in self._pods.keys() - live.keys():
                 self._pods.pop(uid).deleted.set()
             for uid, body in live.items():

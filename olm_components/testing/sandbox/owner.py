@@ -21,7 +21,7 @@ _PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "crane", "olm"
 
 
 class Sandbox(OlmCluster):
-    """It ends with the process that started it, however that ends, unless it is `detached`."""
+    """A local cluster. Unless `detached`, it ends with the process that started it."""
 
     backend = "sandbox"
     context = CONTEXT
@@ -34,7 +34,7 @@ class Sandbox(OlmCluster):
 
     @classmethod
     def attach(cls, folder: Path) -> Self:
-        """The sandbox that another process started in this folder."""
+        """Return the sandbox that another process started in this folder."""
         sandbox = cls(detached=True)
         sandbox.folder = folder
         sandbox._connect()
@@ -79,7 +79,7 @@ class Sandbox(OlmCluster):
 
     @property
     def pid(self) -> int:
-        """The supervisor's, which is also the id of the sandbox's process group."""
+        """The supervisor's process id, which is also that of the sandbox's process group."""
         return int(self._ask("pid"))
 
     @property

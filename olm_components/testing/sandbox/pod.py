@@ -78,7 +78,7 @@ class Pod(threading.Thread):
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def local_port(self, port: int | str) -> int | None:
-        """The loopback port of this pod's program, for a container port's number or name."""
+        """Return the loopback port of this pod's program, for a container port's number or name."""
         if not (self.ready and self.workload):
             return None
         if self.workload.port:
@@ -167,14 +167,14 @@ class Pod(threading.Thread):
         return self.deleted.is_set() or remapped or bool(self._rule("crash", spec))
 
     def _containers(self, *fields: str) -> list[Object]:
-        return [each for field in fields for each in self.body["spec"].get(field, [])]
+        return [container for field in fields for container in self.body["spec"].get(field, [])]
 
     def _main_container(self) -> tuple[Object, Rule | None]:
-        """Only one container of a pod runs: the one that a rule names, or else the first."""
+        """Pick the one container that runs: the one that a rule names, or else the first."""
         containers = self._containers("containers")
-        for each in containers:
-            if (mapping := self._rule("run", each)) or self._rule("crash", each):
-                return each, mapping
+        for container in containers:
+            if (mapping := self._rule("run", container)) or self._rule("crash", container):
+                return container, mapping
         return containers[0], None
 
     def _rule(self, effect: Effect, container: Object) -> Rule | None:
@@ -192,8 +192,8 @@ class Pod(threading.Thread):
         targets = [rule.target for rule in list(self._host.rules) if rule.effect == "fail-unpack"]
         name = repository(bundle)
         return any(
-            name == repository(each) or name.endswith(f"/{bundle_repository(each)}")
-            for each in targets
+            name == repository(target) or name.endswith(f"/{bundle_repository(target)}")
+            for target in targets
         )
 
     def _pull(self, container: Container, image: str) -> Image:
@@ -215,7 +215,7 @@ class Pod(threading.Thread):
 
 @contextlib.contextmanager
 def _holding_8080() -> Iterator[None]:
-    """OLM's programs try :8080 on every interface, once, and carry on if it is taken."""
+    """Hold :8080, which OLM's programs try once on every interface and can do without."""
     with contextlib.ExitStack() as stack:
         # Sandboxes share the port. If anything else has it, that serves as well.
         with contextlib.suppress(OSError):

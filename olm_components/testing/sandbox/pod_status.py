@@ -33,7 +33,7 @@ def pod_status(
     last: Object,
     unpulled: str | None,
 ) -> Object:
-    """`state` is that of the containers, or of the init container whose image is `unpulled`."""
+    """Build a pod's status. `state` is the containers', or the `unpulled` init container's."""
 
     def status(container: Object, state: Object) -> Object:
         return {
@@ -73,5 +73,5 @@ def pod_status(
             for name, holds in facts.items()
         ],
         "initContainerStatuses": steps,
-        "containerStatuses": [status(each, state) | history for each in pod["spec"]["containers"]],
+        "containerStatuses": [status(c, state) | history for c in pod["spec"]["containers"]],
     }

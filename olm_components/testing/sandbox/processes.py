@@ -18,13 +18,13 @@ Process = subprocess.Popen[bytes]
 
 
 def tethered(command: Sequence[object], ending: str = "kill -s KILL 0") -> list[str]:
-    """Ends its process group when standard input closes, as a pipe does when its writer dies."""
+    """Wrap a command so that its group ends when standard input closes, as when a writer dies."""
     script = f'exec 3<&0; (read -r _ <&3; {ending}) & exec "$@" </dev/null 3<&-'
     return ["sh", "-c", script, "sh", *map(str, command)]
 
 
 def tethered_session(command: Sequence[object]) -> list[str]:
-    """Ends its whole session when standard input closes, so the command must lead a new one.
+    """Wrap a command so that its session ends when standard input closes. It must lead one.
 
     A shell cannot signal a session, so it runs this file, from a folder that cannot be gone.
     """
@@ -38,7 +38,7 @@ def spawn(
     cwd: Path | None = None,
     forks: bool = False,
 ) -> Process:
-    """The program inherits PATH alone, so it never sees the user's kubeconfig or proxy.
+    """Start a program with PATH alone, so that it never sees the user's kubeconfig or proxy.
 
     One that `forks` gets a group of its own, so that its children end with it.
     """
@@ -62,7 +62,7 @@ def kill(process: Process) -> None:
 
 
 def kill_session(leader: int) -> None:
-    """Killing the group would miss Pulumi's plugins, which have a group each."""
+    """Kill a whole session: killing the group would miss Pulumi's plugins, which have their own."""
     seen = {os.getpid()}
     while True:
         before = len(seen)

@@ -25,7 +25,7 @@ async def serve_https(routes: Iterable[web.RouteDef], tls: ssl.SSLContext) -> in
 
 async def serve_webhooks(client: Client, folder: Path) -> int:
     def present_certificate(connection: ssl.SSLObject, name: str | None, _: object) -> None:
-        """The one that OLM issued for the Service that the API server asks for."""
+        """Present the certificate that OLM issued for the Service the API server asks for."""
         service, namespace, *_rest = f"{name}.".split(".")
         if secret := client.get(SECRET, f"{service}-cert", namespace):
             pem = folder / "webhook.pem"
@@ -45,6 +45,6 @@ async def _review(request: web.Request) -> web.Response:
     asked = review.pop("request")
     answer: dict[str, object] = {"allowed": True}
     if review["kind"] == "ConversionReview":
-        objects = [each | {"apiVersion": asked["desiredAPIVersion"]} for each in asked["objects"]]
+        objects = [item | {"apiVersion": asked["desiredAPIVersion"]} for item in asked["objects"]]
         answer = {"convertedObjects": objects, "result": {"status": "Success"}}
     return web.json_response(review | {"response": {"uid": asked["uid"], **answer}})

@@ -56,7 +56,7 @@ def real_workload(container: Container, pull: Pull) -> Workload | None:
 
 
 def bundle_image(container: Container) -> str | None:
-    """The image that this pod unpacks, if it belongs to one of OLM's unpack Jobs."""
+    """Return the image that this pod unpacks, if it belongs to one of OLM's unpack Jobs."""
     if container.spec.get("command", [])[:4] == ["opm", "alpha", "bundle", "extract"]:
         return container.environment()["CONTAINER_IMAGE"]
     return None

@@ -46,7 +46,7 @@ def removed(root: Path, changed: Collection[Path]) -> list[str]:
 
 
 def _spellings(path: Path) -> tuple[Path, Path]:
-    """A link counts both as itself and as what it points to."""
+    """Return the path with and without its last link followed, since a change to either counts."""
     return path.resolve(), path.parent.resolve() / path.name
 
 
@@ -56,17 +56,17 @@ def _touched(workspace: Workspace, name: str, changed: Collection[Path]) -> bool
     except OlmError:
         return True
     named = [location for _, location in locations(stack) if not is_url(location)]
-    named += [each.path or each.config_map for each in stack.declaration.catalogs.values()]
+    named += [entry.path or entry.config_map for entry in stack.declaration.catalogs.values()]
     inputs = [
         *stack.files,
         stack.lock_file,
         stack.file.with_name(f"Pulumi.{stack.file.name}"),
-        *(stack.locate(each) for each in named if each),
+        *(stack.locate(location) for location in named if location),
         *map(workspace.root.joinpath, _PROGRAM),
         *workspace.root.glob("*.py"),
     ]
-    places = {p for each in inputs for p in _spellings(each)}
+    places = {p for path in inputs for p in _spellings(path)}
     # Git names a changed submodule, or a link to a folder, and nothing that is inside it.
-    above = {p for each in inputs for folder in each.parents for p in _spellings(folder)}
-    above |= {p for each in places for p in each.parents}
-    return any(each in above or not places.isdisjoint((each, *each.parents)) for each in changed)
+    above = {p for path in inputs for folder in path.parents for p in _spellings(folder)}
+    above |= {p for place in places for p in place.parents}
+    return any(path in above or not places.isdisjoint((path, *path.parents)) for path in changed)

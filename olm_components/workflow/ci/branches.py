@@ -77,6 +77,6 @@ def _update_branch(root: Path, branch: str, commit: str, push: bool) -> bool:
 
 
 def _replaceable(root: Path, tip: str) -> bool:
-    """Ours alone, or already merged."""
+    """Tell whether the branch's last commit is olmctl's own, or already merged."""
     people = git_text(root, "log", "-1", "--format=%ae %ce", f"HEAD..{tip}").split()
-    return all(each == _ADDRESS for each in people)
+    return all(address == _ADDRESS for address in people)

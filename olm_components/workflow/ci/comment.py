@@ -12,7 +12,7 @@ LIMIT = 64000
 
 
 def plan_comment(workspace: Workspace, ref: str) -> tuple[str, bool]:
-    """The text, and whether every stack could be planned and none is blocked."""
+    """Return the comment, and whether every stack could be planned and none is blocked."""
     changed = changed_since(workspace.root, ref)
     names, good = affected(workspace, changed), True
     parts = [

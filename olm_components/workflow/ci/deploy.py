@@ -21,7 +21,7 @@ PARALLEL = 64
 
 
 def _check_backend(root: Path) -> None:
-    """State that goes with the runner leaves nothing able to update or remove what it made."""
+    """Refuse state that ends with the runner: nothing could update or remove what it made."""
     declared = read_tree(root / "Pulumi.yaml", MAX_BYTES).get("backend", "url")
     url = os.environ.get("PULUMI_BACKEND_URL") or str(declared.value if declared else "")
     local = url.lower().startswith(("file:", "mem:"))
@@ -36,7 +36,7 @@ def _check_backend(root: Path) -> None:
 def up_command(
     workspace: Workspace, stack: str, tip: str | None
 ) -> tuple[list[str], dict[str, str]]:
-    """The command to run and its environment, after every check. Selects the Pulumi stack."""
+    """Run every check and select the Pulumi stack. Return the command and its environment."""
     root = workspace.root
     find_stack(stack, root)
     _check_backend(root)
@@ -59,6 +59,6 @@ def up_command(
 
 
 def has_drifted(plan: Plan) -> bool:
-    """An update that is on offer, and held at the pin, is not drift."""
-    findings = (found for each in plan.operators for found in each.findings)
-    return plan.blocked or plan.writes or any(each.code == "not-ready" for each in findings)
+    """Tell whether the cluster is unhealthy or not as declared. A held update is not drift."""
+    findings = (found for operator in plan.operators for found in operator.findings)
+    return plan.blocked or plan.writes or any(finding.code == "not-ready" for finding in findings)

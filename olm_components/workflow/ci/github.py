@@ -41,14 +41,14 @@ class GitHub:
         return msgspec.json.decode(data)
 
     def comment(self, number: int, text: str, author: str) -> None:
-        """Rewrites the earlier comment. With no text, only that: it starts no conversation."""
+        """Rewrite the earlier comment, or else post one if there is any text."""
         body = {"body": f"{MARKER}\n{text.strip() or 'No stack is affected.'}"}
         for page in itertools.count(1):
             listed = self._call("GET", f"issues/{number}/comments", per_page=_PAGE, page=page)
-            for each in listed:
-                ours = (each.get("user") or {}).get("login") == author
-                if ours and each["body"].startswith(MARKER):
-                    self._call("PATCH", f"issues/comments/{each['id']}", body)
+            for comment in listed:
+                ours = (comment.get("user") or {}).get("login") == author
+                if ours and comment["body"].startswith(MARKER):
+                    self._call("PATCH", f"issues/comments/{comment['id']}", body)
                     return
             if len(listed) < _PAGE:
                 break
@@ -56,7 +56,7 @@ class GitHub:
             self._call("POST", f"issues/{number}/comments", body)
 
     def pull_request(self, branch: str, base: str, title: str, text: str) -> str:
-        """Opens one from the branch, or updates the one that is open. Returns its address."""
+        """Open a pull request from the branch, or update the open one. Return its address."""
         head = f"{self._repository.partition('/')[0]}:{branch}"
         body = {"title": title, "body": text}
         if found := self._call("GET", "pulls", head=head, state="open"):
@@ -64,9 +64,9 @@ class GitHub:
         return str(self._call("POST", "pulls", body | {"head": branch, "base": base})["html_url"])
 
     def last_success(self, workflow: str, branch: str) -> str:
-        """The commit of the workflow's last good run. Empty if there was none."""
+        """Return the commit of the workflow's last good run, or "" if there was none."""
         path = f"actions/workflows/{quote(workflow, safe='')}/runs"
         runs = self._call("GET", path, branch=branch, status="success", per_page=20)
         # A fork's branch may have the same name.
         ours = (e for e in runs["workflow_runs"] if e["event"] in ("push", "workflow_dispatch"))
-        return next((str(each["head_sha"]) for each in ours), "")
+        return next((str(run["head_sha"]) for run in ours), "")

@@ -87,7 +87,7 @@ def _filled(template: str, /, **values: object) -> bytes:
 
 
 def origin(recorded: Mapping[str, Any]) -> tuple[str, Files]:
-    """The requirement that installs what a direct_url.json describes, and any file it needs.
+    """Return the requirement that installs what a direct_url.json describes, and its files.
 
     The name alone would install whatever someone else publishes under it.
     """
@@ -106,7 +106,7 @@ def origin(recorded: Mapping[str, Any]) -> tuple[str, Files]:
 
 
 def _installed_from() -> tuple[str, Files]:
-    """Empty if the installer has not recorded it."""
+    """Return this installation's origin, which is empty if the installer has not recorded it."""
     recorded = metadata.distribution(PACKAGE).read_text("direct_url.json")
     return origin(json.loads(recorded)) if recorded else ("", {})
 
@@ -114,11 +114,11 @@ def _installed_from() -> tuple[str, Files]:
 def _project_files(
     name: str, contexts: Mapping[str, str], olm: object, requirement: str, branch: str
 ) -> Files:
-    """`contexts` has the stacks in their order of deployment. All but the first are gated."""
+    """Return a new project's files. Stacks deploy in `contexts`' order; later ones are gated."""
     first, *later = contexts
-    gated = later or [each for each in contexts if each.startswith("prod")]
+    gated = later or [stack for stack in contexts if stack.startswith("prod")]
     settings = CiSettings(branch=branch, deploy=tuple(contexts), gated=tuple(gated), bump=(first,))
-    pulumi, kubernetes = (metadata.version(each) for each in ("pulumi", "pulumi-kubernetes"))
+    pulumi, kubernetes = (metadata.version(package) for package in ("pulumi", "pulumi-kubernetes"))
     missing = f"# Add where {PACKAGE} is installed from: {PACKAGE} @ git+https://HOST/PATH@COMMIT"
     return {
         Path("Pulumi.yaml"): _filled("project/Pulumi.yaml", name=json.dumps(name)),
@@ -151,7 +151,7 @@ def _quoted(settings: CiSettings) -> dict[str, str]:
 
 
 def _workflow_files(settings: CiSettings) -> Files:
-    """A workflow that would have no stack to work on is empty."""
+    """Return every workflow's file. One that would have no stack to work on is empty."""
     jobs, needs = [], ["affected"]
     for stack in settings.deploy:
         job = f"deploy-{re.sub('[^A-Za-z0-9_-]', '_', stack)}"

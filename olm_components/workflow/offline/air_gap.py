@@ -9,10 +9,10 @@ from olm_components.workflow.locking.manifests import locations
 
 
 def read_everything(locked: LockedStack) -> Iterator[str]:
-    """A cluster may be at any earlier version. Yields a line for each that cannot be read."""
+    """Read every bundle up to each pin, as a cluster may run any. Yield a line for each failure."""
     for _, location in locations(locked.stack):
         locked.manifests(location)
-    for operator in (each for namespace in locked.namespaces for each in namespace.operators):
+    for operator in (op for namespace in locked.namespaces for op in namespace.operators):
         opened = locked.opened[operator.catalog]
         package = opened.catalog.packages[operator.package]
         for entry in package.channels[operator.channel].entries:

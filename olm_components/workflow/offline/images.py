@@ -22,11 +22,13 @@ class NeededImage(Struct, frozen=True, rename="camel"):
 
 
 def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
-    """Those of what already runs are included, since a node may have to pull them again."""
+    """List the plan's images, with those that already run: a node may have to pull them again."""
     users: dict[str, set[str]] = {}
     for image, user in (*_platform(locked), *_operators(locked, plan)):
         users.setdefault(image, set()).add(user)
-    return [NeededImage(each, locked.mirrored(each), sorted(users[each])) for each in sorted(users)]
+    return [
+        NeededImage(image, locked.mirrored(image), sorted(users[image])) for image in sorted(users)
+    ]
 
 
 def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
@@ -44,14 +46,14 @@ def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
 
 
 def _pulled(manifests: list[Manifest]) -> list[str]:
-    """What OLM's release pulls is whatever a mirror would be asked for."""
+    """Return the images of OLM's release, found as those that a mirror would be asked for."""
     seen: dict[str, str] = {}
     release.prepared(manifests, lambda image: seen.setdefault(image, image))
-    return [each for each in seen if REFERENCE.fullmatch(each)]
+    return [image for image in seen if REFERENCE.fullmatch(image)]
 
 
 def _operators(locked: LockedStack, plan: Plan) -> Iterator[tuple[str, str]]:
-    hops = {(each.namespace, each.package): each.hops for each in plan.operators}
+    hops = {(op.namespace, op.package): op.hops for op in plan.operators}
     for name, pin in locked.lock.operators.items():
         opened = locked.opened[pin.catalog]
         bundles = opened.catalog.packages[pin.package].bundles
@@ -61,18 +63,18 @@ def _operators(locked: LockedStack, plan: Plan) -> Iterator[tuple[str, str]]:
                 raise locked.stack.error(("operators", name), cause)
             bundle = bundles[csv]
             read = filter(None, (opened.summary(bundle), contents_of(locked, pin.catalog, bundle)))
-            related = (image for each in read for image in each.related_images)
+            related = (image for contents in read for image in contents.related_images)
             yield from ((i, f"{name} {bundle.version}") for i in (bundle.image, *related) if i)
 
 
 def _containers(value: Any) -> Iterator[str]:
     if isinstance(value, list):
-        for each in value:
-            yield from _containers(each)
+        for item in value:
+            yield from _containers(item)
     elif isinstance(value, dict):
-        for key, each in value.items():
-            if key in ("containers", "initContainers") and isinstance(each, list):
-                named = (c.get("image") for c in each if isinstance(c, dict))
+        for key, item in value.items():
+            if key in ("containers", "initContainers") and isinstance(item, list):
+                named = (c.get("image") for c in item if isinstance(c, dict))
                 yield from (image for image in named if isinstance(image, str))
             else:
-                yield from _containers(each)
+                yield from _containers(item)

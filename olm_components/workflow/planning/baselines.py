@@ -1,4 +1,4 @@
-"""The baseline that another Git revision of a stack stands for."""
+"""What a plan starts from: the cluster, nothing, or another Git revision of the stack."""
 
 import os
 import tempfile
@@ -31,7 +31,7 @@ from olm_components.workflow.planning.stack_plan import Baseline
 
 @contextmanager
 def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
-    """The stack in a temporary copy of that revision; None if it did not exist there.
+    """Load the stack from a temporary copy of that revision, or yield None if it is not there.
 
     The copy holds only what the stack reads: its layers, lock, manifests and catalog files,
     Pulumi.yaml and the stack's Pulumi settings.
@@ -50,7 +50,7 @@ def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
 
 
 def _former_path(revision: Revision, file: Path) -> Path | None:
-    """A project that has moved to another folder is known by its name, as it is to Pulumi."""
+    """Return where the file was. A project that has moved is known by its name, as in Pulumi."""
     _require_history(revision, file)
     if revision.has(file):
         return file
@@ -75,13 +75,13 @@ def _copied(revision: Revision, file: Path) -> StackFile:
                 _require_relative(stack.tree.at(*where), location)
                 _require_history(revision, folder / location)
     # A catalog may be anywhere, since the lock's digest tells if it has changed.
-    named = (each.path or each.config_map for each in stack.declaration.catalogs.values())
-    revision.copy([*paths, *(Path(os.path.normpath(folder / each)) for each in named if each)])
+    named = (entry.path or entry.config_map for entry in stack.declaration.catalogs.values())
+    revision.copy([*paths, *(Path(os.path.normpath(folder / path)) for path in named if path)])
     return stack
 
 
 def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
-    """Copies a file and all that it extends. Loading them reports whatever is wrong in them."""
+    """Copy a file and all that it extends. Loading them reports whatever is wrong in them."""
     if (real := revision.resolve(file)) in seen or len(seen) > MAX_FILES:
         return
     seen.add(real)
@@ -98,7 +98,7 @@ def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
 
 
 def _require_history(revision: Revision, path: Path) -> None:
-    """Reading the present file in its place would compare the stack with itself."""
+    """Refuse a file outside the repository: reading it now would compare the stack with itself."""
     if not (real := revision.resolve(path)).is_relative_to(revision.root):
         raise InputError(real, None, "is outside the repository, so Git has no earlier version")
 
@@ -129,10 +129,10 @@ def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
 
 
 def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
-    """A cluster to which the stack has been applied."""
+    """Return the baseline of a cluster to which the stack has been applied."""
     empty = ClusterState()
     desired = locked.desired(empty)
-    ends = {(n.name, each.package): each.csv for n in desired.namespaces for each in n.operators}
+    ends = {(n.name, op.package): op.csv for n in desired.namespaces for op in n.operators}
     if any(each.automatic for namespace in desired.namespaces for each in namespace.operators):
         keys = source_keys(desired)
         sources = [VisibleCatalog(key, locked.contents[catalog]) for catalog, key in keys.items()]

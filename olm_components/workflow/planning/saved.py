@@ -32,13 +32,13 @@ def hold_to(file: Path, fresh: Plan, whole: bool = True) -> None:
 
 
 def hold_to_saved(fresh: Plan, whole: bool = True) -> None:
-    """Do so for the plan that the environment names, if it names one."""
+    """Hold to the saved plan that the environment names, if it names one."""
     if file := os.environ.get(VARIABLE):
         hold_to(Path(file), fresh, whole)
 
 
 def _uncovered(saved: Plan, part: Plan) -> list[str]:
-    """A component outside the stack file may change only what the saved plan says will change."""
+    """List what a component outside the stack file would change beyond the saved plan."""
     if not part.writes:
         return []
     if saved.cluster_uid != part.cluster_uid:
@@ -49,8 +49,8 @@ def _uncovered(saved: Plan, part: Plan) -> list[str]:
         covered = then and (_versions(then), then.hops) == (_versions(now), now.hops)
         if now.action is not Action.UNCHANGED and not covered:
             reasons.append(f"{'/'.join(key)}: was {_described(then)}, is now {_described(now)}")
-    told = {each for _, each in _weighed(saved)}
-    return reasons + [f"new: {each}" for _, each in _weighed(part) if each not in told]
+    told = {text for _, text in _weighed(saved)}
+    return reasons + [f"new: {text}" for _, text in _weighed(part) if text not in told]
 
 
 def differences(saved: Plan, fresh: Plan) -> list[str]:
@@ -70,7 +70,7 @@ def differences(saved: Plan, fresh: Plan) -> list[str]:
             reasons.append(f"{'/'.join(key)}: the same versions come from other bundles")
     if saved.namespaces != fresh.namespaces and not reasons:
         reasons.append("OLM would group the hops into other InstallPlans")
-    return reasons + [f"new: {each}" for each in sorted(_told(fresh) - _told(saved))]
+    return reasons + [f"new: {text}" for text in sorted(_told(fresh) - _told(saved))]
 
 
 def _by_key(plan: Plan) -> dict[OperatorKey, OperatorPlan]:
@@ -97,8 +97,8 @@ def _told(plan: Plan) -> set[str]:
 
 def _weighed(plan: Plan) -> Iterator[tuple[str, str]]:
     """Yield what a reviewer weighed, by operator: warnings, and whatever says what is written."""
-    yield from (("", f"{each.code}: {each.message}") for each in plan.findings)
+    yield from (("", f"{finding.code}: {finding.message}") for finding in plan.findings)
     for operator in plan.operators:
-        for each in operator.findings:
-            if each.severity is not Severity.INFO or operator.action is Action.RECONFIGURE:
-                yield operator.name, f"{each.code}: {each.message}"
+        for finding in operator.findings:
+            if finding.severity is not Severity.INFO or operator.action is Action.RECONFIGURE:
+                yield operator.name, f"{finding.code}: {finding.message}"

@@ -32,7 +32,7 @@ class PinChange:
     files: Mapping[Path, bytes]
 
     def write(self) -> None:
-        """Each file is replaced whole. A kill between the two leaves a lock that reads as stale."""
+        """Replace each file whole. A kill between the two leaves a lock that reads as stale."""
         write_together(self.files)
 
 
@@ -44,7 +44,7 @@ def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
 
 
 def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
-    """What the file must say. A default or a range is left alone, and moves in the lock."""
+    """Return what the file must say. A default or a range stays, and moves only in the lock."""
     values: dict[Keys, str] = {}
     for name, pin in moves.items():
         if entry := stack.declaration.operators.get(name):
@@ -57,7 +57,7 @@ def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
 
 
 def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
-    """As `edited` would leave it, without the text."""
+    """Return the stack as `edited` would leave it, without touching its text."""
     operators = dict(stack.declaration.operators)
     for (_, name, field), value in values.items():
         operators[name] = replace(operators[name], **{field: value})
@@ -65,14 +65,14 @@ def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
 
 
 def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
-    """Nothing is written. A pin that OLM would not get to is an error."""
+    """Work out the change without writing it. A pin that OLM would not get to is an error."""
     file, values = old.stack.file, values_for(old.stack, moves)
     unsaved = {file: edited(file, values)} if values else {}
     _check_not_extended(old.stack, unsaved)
     stack = load_stack(file, unsaved)
     wished = replace(old.lock, operators=old.lock.operators | dict(moves))
     lock = lock_with(stack, old.access, opened, wished)
-    pinned = {(each.namespace, each.package): each for each in lock.operators.values()}
+    pinned = {(pin.namespace, pin.package): pin for pin in lock.operators.values()}
     for name, pin in wished.operators.items():
         # A range takes another version, without a word, where the wished one does not fit it.
         got = pinned.get((pin.namespace, pin.package))
@@ -82,9 +82,9 @@ def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -
 
     locked = dataclasses.replace(old, stack=stack, lock=lock, opened=opened)
     plan = plan_stack(locked, baseline).plan
-    for each in plan.operators:
-        if found := obstacle([each]):
-            raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
+    for operator in plan.operators:
+        if found := obstacle([operator]):
+            raise LineError(f"{operator.name}: {found.message} ({found.code}) Nothing was changed.")
     if lock != old.lock:
         unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
     return PinChange(old.lock, locked, plan, unsaved)

@@ -22,7 +22,7 @@ Side = tuple[LockedStack, Baseline]
 
 
 def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[PinChange, list[str]]:
-    """The change to the target, and what was left out."""
+    """Return the change to the target, and notes on what was left out."""
     (tested, running), (locked, baseline) = source, target
     for stack in (tested, locked):
         check_names(stack, names)
@@ -32,7 +32,7 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
         for name in tested.stack.declaration.operators
         if not names and name not in locked.lock.operators
     ]
-    paused = {each.name for each in locked.namespaces if each.paused}
+    paused = {namespace.name for namespace in locked.namespaces if namespace.paused}
     for name in [name for name, (_, ours) in pairs.items() if ours.namespace in paused]:
         notes.append(f"{name} is in a paused namespace, and is left as it is.")
         del pairs[name]
@@ -72,7 +72,7 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
 def _pairs(
     tested: LockedStack, locked: LockedStack, names: tuple[str, ...]
 ) -> Iterator[tuple[str, tuple[LockedOperator, LockedOperator]]]:
-    """By name in the target: the source's pin and the target's, dependencies included."""
+    """Yield each name in the target with the source's pin and its own, dependencies included."""
     theirs, ours = tested.lock.operators, locked.lock.operators
     homes = {}
     for name in names or [name for name in theirs if name in ours and theirs[name].asked]:
@@ -81,7 +81,7 @@ def _pairs(
             raise locked.stack.error(("operators", name), cause)
         homes[theirs[name].namespace] = ours[name].namespace
         yield name, (theirs[name], ours[name])
-    known = {(each.namespace, each.package): name for name, each in ours.items()}
+    known = {(pin.namespace, pin.package): name for name, pin in ours.items()}
     for name, pin in theirs.items():
         if pin.asked or pin.namespace not in homes:
             continue
@@ -94,9 +94,9 @@ def _pairs(
 
 
 def _counterpart(tested: LockedStack, locked: LockedStack, pin: LockedOperator) -> str:
-    """The target's catalog for a dependency that it does not have yet."""
+    """Return the target's catalog for a dependency that it does not have yet."""
     source, catalogs = tested.lock.catalogs[pin.catalog].source, locked.lock.catalogs
-    same = (name for name, each in catalogs.items() if each.source == source)
+    same = (name for name, catalog in catalogs.items() if catalog.source == source)
     return next(same, pin.catalog if pin.catalog in catalogs else "")
 
 
@@ -106,10 +106,10 @@ def _offering(opened: OpenCatalog, bundle: Bundle) -> Package | None:
 
 
 def _same(*places: tuple[LockedStack, str, Bundle]) -> bool:
-    """Each is a stack, its catalog and a bundle. A mirrored image keeps its digest."""
+    """Tell whether the stacks' catalogs hold the same bundle. A mirrored image keeps its digest."""
     images = {bundle.image for _, _, bundle in places}
     if all(images):
         digests = (stack.access.reader.resolve(bundle.image) for stack, _, bundle in places)
         return len(images) == 1 or len(set(digests)) == 1
     read = [contents_of(*place) for place in places]
-    return len({frozenset(map(digest_of, (each.csv, *each.objects))) for each in read}) == 1
+    return len({frozenset(map(digest_of, (found.csv, *found.objects))) for found in read}) == 1
