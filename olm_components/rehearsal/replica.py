@@ -106,11 +106,9 @@ class Replica:
         kind = Kind(f"{spec['group']}/{version['name']}", names["kind"], names["plural"])
         self._olm.wait_until(lambda: self._client.discover(kind.api_version, kind.kind))
         refused = 0
+        kept = ("name", "namespace", "labels", "annotations")
         for resource in self._live.list(kind):
-            kept = ("name", "namespace", "labels", "annotations")
-            metadata = {
-                key: resource["metadata"][key] for key in kept if key in resource["metadata"]
-            }
+            metadata = {key: value for key, value in resource["metadata"].items() if key in kept}
             if namespace := metadata.get("namespace"):
                 self._ensure(namespace)
             try:

@@ -19,14 +19,7 @@ from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
-from olm_components.rehearsal.outcome import (
-    Comparison,
-    Rehearsal,
-    Step,
-    blocked,
-    compare,
-    runs_locally,
-)
+from olm_components.rehearsal.outcome import Comparison, Rehearsal, blocked, compare, runs_locally
 from olm_components.rehearsal.replica import Replica
 from olm_components.rehearsal.staging import Stage
 from olm_components.testing import olm
@@ -160,13 +153,13 @@ def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
 
 def _apply(
     locked: LockedStack, owner: str, plan: Plan, project: Project, settings: RehearsalSettings
-) -> tuple[str, dict[str, list[Step]]]:
+) -> tuple[str, dict[str, list[list[str]]]]:
     """Run `pulumi up`. Return why it failed, if it did, and the InstallPlans approved meanwhile."""
     stage = Stage(project)
     stage.write(locked, owner, settings.timeout)
     pins = (pin.csv for pin in locked.lock.operators.values())
     stage.copy_bundles([*pins, *(hop.csv for op in plan.operators for hop in op.hops)])
-    approved: dict[str, list[Step]] = defaultdict(list)
+    approved: dict[str, list[list[str]]] = defaultdict(list)
     # Watched throughout, because OLM keeps only the last five plans.
     with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as watch:
         seen = {install_plan["metadata"]["uid"] for install_plan in _approved(watch)}

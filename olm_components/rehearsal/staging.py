@@ -111,9 +111,7 @@ class Stage:
     def _manifests(self, locked: LockedStack, locations: tuple[str, ...]) -> tuple[str, ...]:
         paths = tuple(f"manifests/{digest_of(location)}.json" for location in locations)
         for location, path in zip(locations, paths, strict=True):
-            texts = (
-                json.dumps(_without_secrets(manifest)) for manifest in locked.manifests(location)
-            )
+            texts = map(json.dumps, map(_without_secrets, locked.manifests(location)))
             self._project.write(f"stacks/{path}", "\n".join(texts))
         return paths
 
@@ -126,9 +124,7 @@ def _objects(opened: OpenCatalog, bundle: Bundle) -> list[Json]:
 def _config_without_secrets(config: SubscriptionConfig | None) -> SubscriptionConfig | None:
     if not (config and secrets_in(config)):
         return config
-    env = (
-        replace(variable, value=SECRET.sub(PLACEHOLDER, variable.value)) for variable in config.env
-    )
+    env = (replace(var, value=SECRET.sub(PLACEHOLDER, var.value)) for var in config.env)
     return replace(config, env=tuple(env))
 
 

@@ -143,12 +143,7 @@ def _change(change: CatalogChange) -> str:
 
 def finding_lines(findings: Sequence[CatalogFinding]) -> Iterator[str]:
     for finding in findings:
-        parts = (
-            finding.severity,
-            finding.package,
-            finding.where,
-            f"{finding.message} [{finding.code}]",
-        )
-        yield one_line(": ".join(filter(None, parts)))
+        parts = filter(None, (finding.severity, finding.package, finding.where))
+        yield one_line(f"{': '.join(parts)}: {finding.message} [{finding.code}]")
     errors = sum(finding.severity == "error" for finding in findings)
     yield f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}."

@@ -6,15 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from olm_components.files.cache import write_whole
-from olm_components.testing.bundles import (
-    Bundle,
-    Bundles,
-    Json,
-    catalog_files,
-    collect,
-    filled,
-    pack,
-)
+from olm_components.testing.bundles import Bundle, Bundles, Json, catalog_files, collect, pack
 
 # It does nothing, as a user other than root, on any architecture.
 OPERATOR_IMAGE = "registry.k8s.io/pause:3.10"
@@ -100,7 +92,7 @@ def bundle(
         "skips": [csv_name(skipped) for skipped in skips],
         "installModes": [{"type": m, "supported": m in install_modes} for m in _INSTALL_MODES],
         "install": {"strategy": "deployment", "spec": install},
-        "customresourcedefinitions": filled(
+        "customresourcedefinitions": _filled(
             {"owned": _descriptions(crds), "required": _descriptions(requires_crds)}
         ),
         **(spec or {}),
@@ -108,8 +100,8 @@ def bundle(
     csv = {
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": "ClusterServiceVersion",
-        "metadata": {"name": csv_name(version), "annotations": filled(notes)},
-        "spec": filled(fields),
+        "metadata": {"name": csv_name(version), "annotations": _filled(notes)},
+        "spec": _filled(fields),
     }
     dependencies = [
         {"type": "olm.package", "value": {"packageName": name, "version": versions}}
@@ -157,3 +149,7 @@ def _descriptions(crds: Sequence[Json]) -> list[Json]:
         for v in c["spec"]["versions"]
         if v["served"]
     ]
+
+
+def _filled(fields: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in fields.items() if value}

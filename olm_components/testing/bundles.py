@@ -79,11 +79,6 @@ class Bundle:
 type Bundles = "Bundle | Path | str | Iterable[Bundles]"
 
 
-def filled(fields: Mapping[str, Any]) -> Json:
-    """Return the fields that are not empty."""
-    return {key: value for key, value in fields.items() if value}
-
-
 def pack(
     package: str,
     manifests: Iterable[Json],
@@ -138,9 +133,7 @@ def catalog_files(bundles: list[Bundle], images: Mapping[str, str] | None) -> di
     for package, group in groupby(ordered, key=lambda bundle: bundle.package):
         members = list(group)
         channels = sorted({name for bundle in members for name in bundle.channels})
-        defaults = (
-            bundle.labels.get(f"{ANNOTATION}channel.default.v1") for bundle in members[::-1]
-        )
+        defaults = (b.labels.get(f"{ANNOTATION}channel.default.v1") for b in reversed(members))
         default = next((name for name in defaults if name in channels), members[0].channels[0])
         blobs = [
             {"schema": "olm.package", "name": package, "defaultChannel": default},
@@ -162,7 +155,7 @@ def _channel(name: str, members: list[Bundle]) -> Json:
             "skips": spec.get("skips"),
             "skipRange": _annotations(bundle).get("olm.skipRange"),
         }
-        entries.append(filled(entry))
+        entries.append({key: value for key, value in entry.items() if value})
     package = members[0].package
     return {"schema": "olm.channel", "package": package, "name": name, "entries": entries}
 

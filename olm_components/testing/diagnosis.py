@@ -30,9 +30,7 @@ def _recent_namespaces(client: Client) -> list[str]:
     live = {n["metadata"]["name"] for n in client.list(kinds.NAMESPACE) if state(n) == "Active"}
     found = [item["metadata"] for kind in _KINDS[:2] for item in client.list(kind)]
     found.sort(key=lambda metadata: metadata["creationTimestamp"], reverse=True)
-    names = dict.fromkeys(
-        metadata["namespace"] for metadata in found if metadata["namespace"] in live
-    )
+    names = dict.fromkeys(meta["namespace"] for meta in found if meta["namespace"] in live)
     healthy = Olm(client).csvs("olm").get("packageserver") == "Succeeded"
     return [*list(names)[:4], *(["olm"] if not healthy and "olm" not in names else [])]
 

@@ -16,6 +16,7 @@ TIMEOUT = 180.0
 # Selects all but the copies that OLM makes of a CSV in its target namespaces.
 NOT_COPIED = "!olm.copiedFrom"
 _PROMPT_EVERY = 10
+_FAILURES = ("ResolutionFailed", "BundleUnpackFailed")
 _ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")
 
 
@@ -79,18 +80,13 @@ class Olm:
         return [sorted(s["clusterServiceVersionNames"]) for s in found if s["approved"] == approved]
 
     def wait_for_catalog(self, namespace: str, name: str, timeout: float = TIMEOUT) -> Object:
-        def serves(source: Object) -> bool:
-            return bool(field(source, "status.connectionState.lastObservedState") == "READY")
-
+        serves = _has("status.connectionState.lastObservedState", "READY")
         return self.wait_for(kinds.CATALOG_SOURCE, name, namespace, serves, timeout)
 
     def wait_for_csv(
         self, namespace: str, name: str, phase: str = "Succeeded", timeout: float = TIMEOUT
     ) -> Object:
-        def reached(csv: Object) -> bool:
-            return bool(field(csv, "status.phase") == phase)
-
-        return self.wait_for(kinds.CSV, name, namespace, reached, timeout)
+        return self.wait_for(kinds.CSV, name, namespace, _has("status.phase", phase), timeout)
 
     def wait_for_install_plan(
         self, namespace: str, csv: str, phase: str = "RequiresApproval", timeout: float = TIMEOUT
@@ -175,15 +171,17 @@ class Olm:
     def resolve_again(self, namespace: str) -> None:
         """Touch each Subscription whose resolution or unpack failed, so that OLM tries again."""
         for subscription in self.client.list(kinds.SUBSCRIPTION, namespace):
-            if any(
-                true_condition(c, subscription) for c in ("ResolutionFailed", "BundleUnpackFailed")
-            ):
+            if any(true_condition(failure, subscription) for failure in _FAILURES):
                 touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
                 name = subscription["metadata"]["name"]
                 self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
 
     def _apply(self, kind: Kind, namespace: str, name: str, spec: Object) -> None:
         self.client.apply(manifest_of(kind, {"name": name, "namespace": namespace}, spec))
+
+
+def _has(path: str, value: str) -> Callable[[Object], object]:
+    return lambda found: field(found, path) == value
 
 
 def true_condition(name: str, found: Object) -> Object:
@@ -199,15 +197,9 @@ def state(found: Object) -> str:
     words = [field(status, key) for key in keys]
     # A CSV's conditions are its history, and have no type.
     for condition in status.get("conditions") or []:
-        if (
-            "type" in condition
-            and condition.get("message")
-            and condition.get("reason") not in _ALL_IS_WELL
-        ):
+        troubled = condition.get("message") and condition.get("reason") not in _ALL_IS_WELL
+        if troubled and "type" in condition:
             words.append(f"{condition['type']}={condition['status']}: {condition['message']}")
-    for container in [
-        *status.get("initContainerStatuses", []),
-        *status.get("containerStatuses", []),
-    ]:
+    for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
         words += (container["state"].get("waiting") or {}).values()
     return "; ".join(str(word) for word in words if word)

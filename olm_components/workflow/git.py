@@ -142,9 +142,8 @@ class Revision:
     def _check_out(self, repository: Path, files: Mapping[Path, _Entry]) -> None:
         """Have Git stream the files from a throwaway index, so that filters such as LFS run."""
         lines = b"".join(
-            b"%s %s\t%s\0"
-            % (entry.mode, entry.object.encode(), bytes(file.relative_to(repository)))
-            for file, entry in files.items()
+            b"%s %s\t%s\0" % (mode, blob.encode(), bytes(file.relative_to(repository)))
+            for file, (mode, blob, _) in files.items()
         )
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}

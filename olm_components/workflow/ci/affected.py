@@ -28,8 +28,7 @@ def changed_since(root: Path, ref: str) -> set[Path]:
 
 def differing(root: Path, ref: str) -> list[Path]:
     """Return the files that differ between this commit and another."""
-    other = object_id(root, ref)
-    return git_paths(top_of(root), "diff", *_NAMES, "HEAD", other)
+    return git_paths(top_of(root), "diff", *_NAMES, "HEAD", object_id(root, ref))
 
 
 def affected(workspace: Workspace, changed: Collection[Path] | None = None) -> list[str]:

@@ -26,9 +26,7 @@ def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
     users: dict[str, set[str]] = {}
     for image, user in (*_platform(locked), *_operators(locked, plan)):
         users.setdefault(image, set()).add(user)
-    return [
-        NeededImage(image, locked.mirrored(image), sorted(users[image])) for image in sorted(users)
-    ]
+    return [NeededImage(name, locked.mirrored(name), sorted(users[name])) for name in sorted(users)]
 
 
 def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
