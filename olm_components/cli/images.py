@@ -22,20 +22,19 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
     """
     from olm_components.model.errors import LineError, spelled_out
     from olm_components.planner.v0.bump_candidates import first_fatal
-    from olm_components.workflow import workspace
     from olm_components.workflow.offline.images import images
 
-    with workspace.planned(stack, against, offline, options.progress) as (locked, plan):
+    with options.workspace(offline).planned(stack, against) as (locked, plan):
         if found := first_fatal(plan.operators):
             raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
         listed = images(locked, plan)
     if output == "json":
         options.echo_json({"images": listed})
         return
-    for each in listed:
+    for needed in listed:
         if output == "text":
-            click.echo(spelled_out(each.image))
-        elif each.mirror != each.image:
-            click.echo(spelled_out(f"{each.image}={each.mirror}"))
+            click.echo(spelled_out(needed.image))
+        elif needed.mirror != needed.image:
+            click.echo(spelled_out(f"{needed.image}={needed.mirror}"))
         else:
-            options.progress(f"no mirror for {each.image}")
+            options.progress(f"no mirror for {needed.image}")

@@ -12,6 +12,7 @@ from olm_components.model.errors import spelled_out
 
 if TYPE_CHECKING:
     from olm_components.model.plan import Plan
+    from olm_components.workflow.workspace import Workspace
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -25,9 +26,16 @@ offline: Decorator = click.option(
 )
 
 
+def workspace(offline: bool = False) -> Workspace:
+    """Return the project in the current folder."""
+    from olm_components.workflow.workspace import Workspace
+
+    return Workspace(Path(), offline, progress)
+
+
 def stack_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
     files = Path("stacks").glob(f"{begun}*.yaml")
-    return sorted(each.stem for each in files if not each.match("Pulumi.*"))
+    return sorted(file.stem for file in files if not file.match("Pulumi.*"))
 
 
 stack: Decorator = click.argument("stack", shell_complete=stack_names)
@@ -52,7 +60,7 @@ def against(default: str) -> Decorator:
 
 
 def output(*formats: str) -> Decorator:
-    """The first format is the default."""
+    """Make the --output option, whose default is the first format."""
     choice = click.Choice(formats)
     return click.option("-o", "--output", type=choice, default=formats[0], show_default=True)
 
@@ -61,6 +69,13 @@ def echo_json(value: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
+
+
+def echo_result[T](value: T, output: str, as_text: Callable[[T], str]) -> None:
+    if output == "json":
+        echo_json(value)
+    else:
+        click.echo(as_text(value), nl=False)
 
 
 def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
@@ -78,5 +93,5 @@ def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
 
 
 def progress(message: str) -> None:
-    """Prints exactly one line, whatever a catalog has put into the message."""
+    """Print exactly one line, whatever a catalog has put into the message."""
     click.echo(spelled_out(message), err=True)

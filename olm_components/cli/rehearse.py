@@ -3,17 +3,16 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 
 import click
 
 from olm_components.cli import options
 
 
-def _programs(
-    ctx: click.Context, _: click.Parameter, given: tuple[str, ...]
-) -> dict[str, list[str]]:
+def _programs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[str]]:
     programs = {}
-    for image, _equals, text in (each.partition("=") for each in given):
+    for image, _equals, text in (pair.partition("=") for pair in given):
         try:
             words = shlex.split(text)
         except ValueError as error:
@@ -69,22 +68,13 @@ def command(
     """
     from olm_components.rehearsal import report
     from olm_components.rehearsal.run import RehearsalSettings, rehearse
-    from olm_components.stack.load import find_stack, load_stack
     from olm_components.testing.backends import make_cluster
-    from olm_components.workflow.connections import Access
-    from olm_components.workflow.locking.locked_stack import LockedStack
 
     if programs and backend != "sandbox":
         raise click.UsageError("--map is for the sandbox: k3s runs the images themselves")
-    loaded = load_stack(find_stack(stack))
-    with Access.of(loaded, offline, options.progress) as access:
-        locked = LockedStack.open(loaded, access)
-        rehearsal = rehearse(
-            locked, make_cluster(backend), RehearsalSettings(against, programs, timeout)
-        )
-    if output == "json":
-        options.echo_json(rehearsal)
-    else:
-        formats = {"text": report.as_text, "markdown": report.as_markdown, "junit": report.as_junit}
-        click.echo(formats[output](rehearsal))
+    settings = RehearsalSettings(against, programs, timeout)
+    with options.workspace(offline).open(stack) as locked:
+        rehearsal = rehearse(locked, make_cluster(backend), settings)
+    formats = {"text": report.as_text, "markdown": report.as_markdown, "junit": report.as_junit}
+    options.echo_result(rehearsal, output, lambda found: formats[output](found) + "\n")
     sys.exit(not rehearsal.passed)

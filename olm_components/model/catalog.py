@@ -46,7 +46,9 @@ class Package(Struct, frozen=True, omit_defaults=True, rename="camel"):
     def limited_to(self, channels: dict[str, Channel]) -> Package:
         """Return it with only those channels, and the bundles that they list."""
         names = sorted({entry.name for channel in channels.values() for entry in channel.entries})
-        return replace(self, channels=channels, bundles={name: self.bundles[name] for name in names})
+        return replace(
+            self, channels=channels, bundles={name: self.bundles[name] for name in names}
+        )
 
 
 class Problem(Struct, frozen=True):

@@ -1,13 +1,14 @@
 """Rebuilds a live cluster's operators on a throwaway one. The live one is only read."""
 
-import json
 from collections.abc import Collection, Iterator
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client, Object
 from olm_components.cluster.kinds import Kind
+from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import plain
 from olm_components.model.ownership import OWNER, SECRETS
+from olm_components.model.properties import held_properties
 from olm_components.model.v0.api import PROPERTIES
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import Approval
@@ -16,7 +17,7 @@ from olm_components.planner.v0.subscription_diff import secret_records
 from olm_components.rehearsal.staging import PLACEHOLDER
 from olm_components.testing.bundles import Bundle, pack
 from olm_components.testing.cluster import OlmCluster
-from olm_components.testing.olm import TIMEOUT, field
+from olm_components.testing.olm import TIMEOUT, field, manifest_of
 
 _CATALOG = "rehearsal-start"
 _PREFIX = OWNER.partition("/")[0]
@@ -25,7 +26,7 @@ _INSTALLED = (PROPERTIES, "olm.operatorGroup", "olm.operatorNamespace", "olm.tar
 
 
 class Replica:
-    """It reads CRDs and their custom resources beyond `state`, and never a Secret."""
+    """Copies what `state` describes. It also reads CRDs and their resources, never a Secret."""
 
     def __init__(self, live: Client, state: ClusterState, target: OlmCluster) -> None:
         self._live, self._state, self._target = live, state, target
@@ -33,9 +34,9 @@ class Replica:
         self._namespaces: set[str] = set()
 
     def build(self, namespaces: Collection[str], crd_names: Collection[str]) -> list[str]:
-        """`crd_names` are copied beside those that installed CSVs own. Returns what was not."""
+        """Copy the namespaces, their CSVs' CRDs and `crd_names`. Return notes on what was not."""
         states = {name: self._state.namespace(name) for name in namespaces}
-        owned = owned_crds([csv for each in states.values() for csv in each.csvs])
+        owned = owned_crds([csv for state in states.values() for csv in state.csvs])
         found = {name: self._live.get(kinds.CRD, name) for name in sorted({*owned, *crd_names})}
         crds = {name: crd for name, crd in found.items() if crd}
         for crd in crds.values():
@@ -48,10 +49,10 @@ class Replica:
         self._ensure(namespace)
         if state.groups:
             self._copy_groups(namespace, state)
-        subscribed = {each.status.installed_csv: each for each in state.subscriptions}
-        replaced = {each.spec.replaces for each in state.csvs}
+        subscribed = {sub.status.installed_csv: sub for sub in state.subscriptions}
+        replaced = {csv.spec.replaces for csv in state.csvs}
         bundles = []
-        for csv in (each for each in state.csvs if each.name not in {*replaced, "packageserver"}):
+        for csv in (csv for csv in state.csvs if csv.name not in {*replaced, "packageserver"}):
             spec = subscribed[csv.name].spec if csv.name in subscribed else None
             package = spec.package if spec else csv.package or csv.name
             own = [_definition(crds[name]) for name in owned_crds([csv]) if name in crds]
@@ -67,9 +68,8 @@ class Replica:
                     variable["value"] = PLACEHOLDER
             self._olm.subscribe(namespace, bundle.package, _CATALOG, **kept)
         # Only now, or OLM would write Subscriptions of its own for dependencies.
-        self._olm.add_catalog(
-            namespace, self._target.publish(bundles, f"start/{namespace}"), _CATALOG
-        )
+        image = self._target.publish(bundles, f"start/{namespace}")
+        self._olm.add_catalog(namespace, image, _CATALOG)
         for bundle in bundles:
             self._olm.wait_for_csv(namespace, bundle.name, timeout=TIMEOUT * 2)
         for bundle in bundles:
@@ -85,10 +85,9 @@ class Replica:
 
     def _copy_groups(self, namespace: str, state: NamespaceState) -> None:
         there = {e["metadata"]["name"] for e in self._client.list(kinds.OPERATOR_GROUP, namespace)}
-        for group in (each for each in state.groups if each.name not in there):
-            for target in group.status.namespaces:
-                if target:
-                    self._ensure(target)
+        for group in (group for group in state.groups if group.name not in there):
+            for target in filter(None, group.status.namespaces):
+                self._ensure(target)
             annotations = _ours(group.metadata.annotations)
             metadata = {"name": group.name, "namespace": namespace, "annotations": annotations}
             # The account's roles are not copied, so OLM could install nothing with it.
@@ -100,23 +99,22 @@ class Replica:
         # OLM refuses a CRD that drops a version in which anything was ever stored.
         stored = {"status": {"storedVersions": crd["status"]["storedVersions"]}}
         self._client.patch(kinds.CRD, name, None, stored, "status")
-        served = [each for each in spec["versions"] if each["served"]]
-        if not (version := max(served, key=lambda each: each["storage"], default=None)):
+        served = [v for v in spec["versions"] if v["served"]]
+        if not (version := max(served, key=lambda v: v["storage"], default=None)):
             return
-        kind = Kind(
-            f"{spec['group']}/{version['name']}", *map(spec["names"].get, ("kind", "plural"))
-        )
+        names = spec["names"]
+        kind = Kind(f"{spec['group']}/{version['name']}", names["kind"], names["plural"])
         self._olm.wait_until(lambda: self._client.discover(kind.api_version, kind.kind))
         refused = 0
-        for each in self._live.list(kind):
-            kept = ("name", "namespace", "labels", "annotations")
-            metadata = {key: each["metadata"][key] for key in kept if key in each["metadata"]}
+        kept = ("name", "namespace", "labels", "annotations")
+        for resource in self._live.list(kind):
+            metadata = {key: value for key, value in resource["metadata"].items() if key in kept}
             if namespace := metadata.get("namespace"):
                 self._ensure(namespace)
             try:
-                self._client.create(kind, each | {"metadata": metadata})
-                if "status" in each and "status" in (field(version, "subresources") or {}):
-                    status = {"status": each["status"]}
+                self._client.create(kind, resource | {"metadata": metadata})
+                if "status" in resource and "status" in (field(version, "subresources") or {}):
+                    status = {"status": resource["status"]}
                     self._client.patch(kind, metadata["name"], namespace, status, "status")
             except ApiError:
                 # Not its message, which may quote the resource.
@@ -133,16 +131,17 @@ class Replica:
 
 
 def _bundle(package: str, channel: str, csv: Object, crds: list[Object]) -> Bundle:
-    """From what is installed, since the catalog may have dropped that version long ago."""
-    notes = csv["metadata"].get("annotations", {})
-    properties = json.loads(notes.get(PROPERTIES, "{}")).get("properties") or []
-    metadata = {
-        "name": csv["metadata"]["name"],
-        "annotations": {key: value for key, value in notes.items() if key not in _INSTALLED},
-    }
-    head = {"apiVersion": kinds.CSV.api_version, "kind": kinds.CSV.kind}
-    manifests = [{**head, "metadata": metadata, "spec": csv["spec"]}, *crds]
-    others = [each for each in properties if each["type"] != "olm.package"]
+    """Pack an installed CSV as a bundle, since its catalog may have dropped it long ago."""
+    name, notes = csv["metadata"]["name"], csv["metadata"].get("annotations", {})
+    try:
+        properties = held_properties(notes.get(PROPERTIES, "{}"))
+    except ValueError as error:
+        raise LineError(
+            f"cannot copy {name}: its annotation {PROPERTIES} is not valid: {error}"
+        ) from None
+    kept = {key: value for key, value in notes.items() if key not in _INSTALLED}
+    manifests = [manifest_of(kinds.CSV, {"name": name, "annotations": kept}, csv["spec"]), *crds]
+    others = [{"type": p.type, "value": p.value} for p in properties if p.type != "olm.package"]
     return pack(package, manifests, [channel], properties=others)
 
 
@@ -152,9 +151,7 @@ def _definition(crd: Object) -> Object:
     # A CRD in a k8s.io group is refused without its annotation of approval.
     notes = crd["metadata"].get("annotations", {})
     approval = {key: value for key, value in notes.items() if key == "api-approved.kubernetes.io"}
-    metadata = {"name": crd["metadata"]["name"], "annotations": approval}
-    head = {"apiVersion": kinds.CRD.api_version, "kind": kinds.CRD.kind}
-    return {**head, "metadata": metadata, "spec": spec}
+    return manifest_of(kinds.CRD, {"name": crd["metadata"]["name"], "annotations": approval}, spec)
 
 
 def _ours(annotations: dict[str, str]) -> dict[str, str]:

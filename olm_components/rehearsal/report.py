@@ -1,9 +1,11 @@
 """A rehearsal as text, Markdown or JUnit. Each says whether the operators' own code ran."""
 
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from olm_components.rehearsal.outcome import Check, Rehearsal
+from olm_components.rehearsal.outcome import Comparison, Rehearsal
 from olm_components.report import escape
+from olm_components.report.tables import markdown_table
 
 
 def own_code(rehearsal: Rehearsal) -> str:
@@ -29,11 +31,10 @@ def as_markdown(rehearsal: Rehearsal) -> str:
     lines = [f"### {escape.markdown(_title(rehearsal))}", ""]
     for sentence in (own_code(rehearsal), *rehearsal.notes):
         lines += [escape.markdown(sentence), ""]
-    lines += ["| Result | Check | Predicted | Observed |", "|---|---|---|---|"]
-    for check in rehearsal.checks:
-        cells = map(escape.markdown, (check.name, check.predicted, check.observed))
-        lines.append(f"| {'ok' if check.passed else '**failed**'} | {' | '.join(cells)} |")
-    for check in (each for each in rehearsal.checks if each.cause):
+    lines.append(
+        markdown_table(("Result", "Check", "Predicted", "Observed"), map(_row, rehearsal.checks))
+    )
+    for check in (check for check in rehearsal.checks if check.cause):
         lines += ["", f"**{escape.markdown(check.name)}**", ""]
         lines += escape.fenced(check.cause.splitlines())
     return "\n".join(lines)
@@ -41,18 +42,16 @@ def as_markdown(rehearsal: Rehearsal) -> str:
 
 def as_junit(rehearsal: Rehearsal) -> str:
     name, said = f"rehearse {rehearsal.stack}", "\n".join((own_code(rehearsal), *rehearsal.notes))
-    root = ElementTree.Element("testsuites")
+    root = Element("testsuites")
 
-    def add(
-        parent: ElementTree.Element, tag: str, text: str = "", **given: object
-    ) -> ElementTree.Element:
+    def add(parent: Element, tag: str, text: str = "", **given: object) -> Element:
         # XML has no way to write most control characters.
         attributes = {key: escape.one_line(str(value)) for key, value in given.items()}
         element = ElementTree.SubElement(parent, tag, attributes)
         element.text = escape.printable(text) or None
         return element
 
-    failures = sum(not each.passed for each in rehearsal.checks)
+    failures = sum(not check.passed for check in rehearsal.checks)
     suite = add(root, "testsuite", name=name, tests=len(rehearsal.checks), failures=failures)
     properties = add(suite, "properties")
     facts = {"from": rehearsal.against, "backend": rehearsal.backend, "code": own_code(rehearsal)}
@@ -68,13 +67,16 @@ def as_junit(rehearsal: Rehearsal) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
+def _row(check: Comparison) -> list[str]:
+    cells = map(escape.markdown, (check.name, check.predicted, check.observed))
+    return ["ok" if check.passed else "**failed**", *cells]
+
+
 def _title(rehearsal: Rehearsal) -> str:
-    verdict = "passed" if rehearsal.passed else "failed"
-    return (
-        f"Rehearsal of {rehearsal.stack} from {rehearsal.against} on {rehearsal.backend}: {verdict}"
-    )
+    where = f"from {rehearsal.against} on {rehearsal.backend}"
+    return f"Rehearsal of {rehearsal.stack} {where}: {'passed' if rehearsal.passed else 'failed'}"
 
 
-def _summary(check: Check) -> str:
+def _summary(check: Comparison) -> str:
     difference = "" if check.passed else f" (predicted: {check.predicted})"
     return f"{check.name}: {check.observed}{difference}"

@@ -13,26 +13,20 @@ from pathlib import Path
 import msgspec
 
 from olm_components.cluster import kinds
+from olm_components.cluster.client import Object
 from olm_components.cluster.v0.observe import observe
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Plan
-from olm_components.rehearsal.outcome import (
-    Check,
-    Rehearsal,
-    Step,
-    blocked,
-    compare,
-    runs_locally,
-)
+from olm_components.rehearsal.outcome import Comparison, Rehearsal, blocked, compare, runs_locally
 from olm_components.rehearsal.replica import Replica
 from olm_components.rehearsal.staging import Stage
 from olm_components.testing import olm
 from olm_components.testing.cluster import OlmCluster
 from olm_components.testing.project import Project, Result
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.planning.baselines import applied, stack_at
+from olm_components.workflow.planning.baselines import starting_point
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 _HOLDER = """
@@ -57,7 +51,7 @@ class RehearsalSettings:
 
 
 def rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSettings) -> Rehearsal:
-    """`cluster` is started here, unless the plan is blocked, and always stopped."""
+    """Rehearse the stack on `cluster`, which is started unless the plan is blocked, and stopped."""
     try:
         return _rehearse(locked, cluster, settings)
     except AssertionError as error:
@@ -70,11 +64,11 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         Rehearsal, stack=locked.stack.name, against=settings.against, backend=cluster.backend
     )
     with contextlib.ExitStack() as stack:
-        former, baseline = stack.enter_context(_start(locked, settings.against))
+        baseline, former = stack.enter_context(starting_point(locked, settings.against))
         plan = plan_stack(locked, baseline).plan
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))
-        plan, outsiders = _within_stack(locked, plan)
+        plan, left_out = _within_stack(locked, plan)
 
         locked.access.progress(f"starting {cluster.backend}, with OLM")
         stack.enter_context(cluster).install_olm()
@@ -82,55 +76,53 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
             cluster.map_image(image, command)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="olm-rehearsal-")))
         project = stack.enter_context(Project(folder, cluster))
-        notes = _build_start(locked, former, baseline, plan, project, settings)
-        notes += [
-            f"{name} is outside the stack, so its upgrade was not rehearsed." for name in outsiders
-        ]
+        notes = _copy_cluster(locked, baseline, plan, project) if baseline.state.live else []
+        if former:
+            locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
+            first = plan_stack(former, Baseline("empty")).plan
+            if failure := _apply(former, locked.owner, first, project, settings)[0]:
+                raise OlmError(f"cannot build the starting state, {baseline.name}: {failure}")
 
         before = observe(cluster.client)
         locked.access.progress(f"applying {locked.stack.name}")
         failure, approved = _apply(locked, locked.owner, plan, project, settings)
         after = observe(cluster.client)
 
-    outcome = Check.of("pulumi up", "succeeds", "fails" if failure else "succeeds", failure)
+    outcome = Comparison.of("pulumi up", "succeeds", "fails" if failure else "succeeds", failure)
     checks = (outcome, *compare(plan, before, after, approved))
     ran = {
-        each.name: cluster.backend != "sandbox"
-        or runs_locally(state, each.package, settings.programs)
-        for each in plan.operators
-        if (state := after.namespace(each.namespace)).lineage(each.package)
+        op.name: cluster.backend != "sandbox" or runs_locally(state, op.package, settings.programs)
+        for op in plan.operators
+        if (state := after.namespace(op.namespace)).lineage(op.package)
     }
     return result(
-        passed=all(each.passed for each in checks),
+        passed=all(check.passed for check in checks),
         code_ran=tuple(name for name in ran if ran[name]),
         simulated=tuple(name for name in ran if not ran[name]),
         checks=checks,
-        notes=tuple(notes),
+        notes=(*notes, *left_out),
     )
 
 
 def _within_stack(locked: LockedStack, plan: Plan) -> tuple[Plan, list[str]]:
     """Split off the Automatic operators that only a catalog moves: the copy has none of theirs."""
-    ours = {
-        (n.name, each.package) for n in locked.namespaces if not n.paused for each in n.operators
-    }
-    outside = [
-        each for each in plan.operators if each.hops and (each.namespace, each.package) not in ours
-    ]
-    within = tuple(each for each in plan.operators if each not in outside)
-    return msgspec.structs.replace(plan, operators=within), [
-        f"{e.namespace}/{e.name}" for e in outside
-    ]
+    running = (namespace for namespace in locked.namespaces if not namespace.paused)
+    ours = {(namespace.name, op.package) for namespace in running for op in namespace.operators}
+    outside = [op for op in plan.operators if op.hops and (op.namespace, op.package) not in ours]
+    within = tuple(op for op in plan.operators if op not in outside)
+    why = "is outside the stack, so its upgrade was not rehearsed."
+    notes = [f"{op.namespace}/{op.name} {why}" for op in outside]
+    return msgspec.structs.replace(plan, operators=within), notes
 
 
 def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
     """Put what the plan removes into the throwaway state: a stack removes nothing else."""
     state = observe(project.cluster.client)
     leaving = [
-        {"namespace": each.namespace, "spec": plain(subscription.spec), "owner": owner}
-        for each in plan.operators
-        if each.action is Action.REMOVE
-        and (subscription := state.namespace(each.namespace).subscription(each.package))
+        {"namespace": op.namespace, "spec": plain(subscription.spec), "owner": owner}
+        for op in plan.operators
+        if op.action is Action.REMOVE
+        and (subscription := state.namespace(op.namespace).subscription(op.package))
     ]
     if leaving:
         program = project.folder / "__main__.py"
@@ -141,44 +133,17 @@ def _hold_in_state(plan: Plan, owner: str, project: Project) -> None:
         program.write_text(original)
 
 
-@contextlib.contextmanager
-def _start(locked: LockedStack, against: str) -> Iterator[tuple[LockedStack | None, Baseline]]:
-    """The stack as it was, if it comes from Git, and the state that the plan starts from."""
-    if not against.startswith("git:"):
-        yield None, Baseline.live(locked.access) if against == "cluster" else Baseline(against)
-        return
-    with stack_at(locked.stack.file, against.removeprefix("git:")) as stack:
-        former = (
-            LockedStack.open(stack, locked.access, locked.project, former=True) if stack else None
-        )
-        yield former, applied(former, against, locked.owner) if former else Baseline(against)
-
-
-def _build_start(
-    locked: LockedStack,
-    former: LockedStack | None,
-    baseline: Baseline,
-    plan: Plan,
-    project: Project,
-    settings: RehearsalSettings,
-) -> list[str]:
-    if baseline.state.live:
-        locked.access.progress("copying operators and custom resources from the cluster")
-        namespaces = {each.namespace for each in plan.operators}
-        replica = Replica(locked.access.client, baseline.state, project.cluster)
-        notes = replica.build(namespaces, set(_bundled_crds(locked, plan)))
-        _hold_in_state(plan, locked.owner, project)
-        return notes
-    if former:
-        locked.access.progress(f"applying {locked.stack.name} as of {baseline.name}")
-        first = plan_stack(former, Baseline("empty")).plan
-        if failure := _apply(former, locked.owner, first, project, settings)[0]:
-            raise OlmError(f"cannot build the starting state, {baseline.name}: {failure}")
-    return []
+def _copy_cluster(locked: LockedStack, start: Baseline, plan: Plan, project: Project) -> list[str]:
+    """Rebuild the live cluster's operators, and return notes on what could not be copied."""
+    locked.access.progress("copying operators and custom resources from the cluster")
+    replica = Replica(locked.access.client, start.state, project.cluster)
+    notes = replica.build({op.namespace for op in plan.operators}, set(_bundled_crds(locked, plan)))
+    _hold_in_state(plan, locked.owner, project)
+    return notes
 
 
 def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
-    for operator in (each for each in plan.operators if each.action != Action.REMOVE):
+    for operator in (op for op in plan.operators if op.action != Action.REMOVE):
         for hop in operator.hops:
             opened = locked.opened[locked.lock.operators[operator.name].catalog]
             bundle = opened.catalog.packages[operator.package].bundles[hop.csv]
@@ -188,46 +153,45 @@ def _bundled_crds(locked: LockedStack, plan: Plan) -> Iterator[str]:
 
 def _apply(
     locked: LockedStack, owner: str, plan: Plan, project: Project, settings: RehearsalSettings
-) -> tuple[str, dict[str, list[Step]]]:
-    """Why `pulumi up` failed, if it did, and the InstallPlans that were approved meanwhile."""
+) -> tuple[str, dict[str, list[list[str]]]]:
+    """Run `pulumi up`. Return why it failed, if it did, and the InstallPlans approved meanwhile."""
     stage = Stage(project)
     stage.write(locked, owner, settings.timeout)
-    pins = (each.csv for each in locked.lock.operators.values())
-    stage.copy_bundles([*pins, *(hop.csv for each in plan.operators for hop in each.hops)])
-    approved: dict[str, list[Step]] = defaultdict(list)
+    pins = (pin.csv for pin in locked.lock.operators.values())
+    stage.copy_bundles([*pins, *(hop.csv for op in plan.operators for hop in op.hops)])
+    approved: dict[str, list[list[str]]] = defaultdict(list)
     # Watched throughout, because OLM keeps only the last five plans.
-    with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as mirror:
-
-        def approved_plans() -> dict[str, dict[str, object]]:
-            plans = [
-                each for each in mirror.objects(kinds.INSTALL_PLAN) if each["spec"]["approved"]
-            ]
-            plans.sort(key=lambda each: each["spec"].get("generation", 0))
-            return {each["metadata"]["uid"]: each for each in plans}
-
-        seen = set(approved_plans())
+    with Watch(project.cluster.client, Scope(kinds.INSTALL_PLAN), Scope(kinds.JOB)) as watch:
+        seen = {install_plan["metadata"]["uid"] for install_plan in _approved(watch)}
         running = project.start_pulumi("up", "--yes", "--skip-preview", "--json")
-        for _ in mirror.changes(math.inf):
+        for _ in watch.changes(math.inf):
             ended = running.process.poll() is not None
-            for job in mirror.objects(kinds.JOB):
-                steps = olm.field(job, "spec.template.spec.initContainers") or []
-                stage.supply(each["image"] for each in steps)
-            for uid, each in approved_plans().items():
-                if uid not in seen:
+            for job in watch.objects(kinds.JOB):
+                containers = olm.field(job, "spec.template.spec.initContainers") or []
+                stage.supply(container["image"] for container in containers)
+            for install_plan in _approved(watch):
+                if (uid := install_plan["metadata"]["uid"]) not in seen:
                     seen.add(uid)
-                    namespace = olm.field(each, "metadata.namespace")
-                    approved[namespace].append(olm.field(each, "spec.clusterServiceVersionNames"))
-                    locked.access.progress(f"  {namespace}: {', '.join(approved[namespace][-1])}")
+                    namespace = install_plan["metadata"]["namespace"]
+                    csvs = install_plan["spec"]["clusterServiceVersionNames"]
+                    approved[namespace].append(csvs)
+                    locked.access.progress(f"  {namespace}: {', '.join(csvs)}")
             if ended:
                 break
     return _errors(running.wait()), approved
+
+
+def _approved(watch: Watch) -> list[Object]:
+    """Return the approved InstallPlans, oldest first."""
+    plans = (plan for plan in watch.objects(kinds.INSTALL_PLAN) if plan["spec"]["approved"])
+    return sorted(plans, key=lambda plan: plan["spec"].get("generation", 0))
 
 
 def _errors(result: Result) -> str:
     if not result.status:
         return ""
     events = (msgspec.json.decode(line) for line in result.stdout.splitlines() if line[:1] == "{")
-    said = (each["diagnosticEvent"] for each in events if "diagnosticEvent" in each)
-    errors = dict.fromkeys(each["message"].strip() for each in said if each["severity"] == "error")
+    said = (event["diagnosticEvent"] for event in events if "diagnosticEvent" in event)
+    errors = dict.fromkeys(note["message"].strip() for note in said if note["severity"] == "error")
     errors.pop("update failed", None)
     return "\n".join(errors) or result.stderr.strip() or f"exit status {result.status}"

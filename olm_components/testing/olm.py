@@ -10,21 +10,27 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.cluster.kinds import Kind
 from olm_components.cluster.watch import Scope, Watch
+from olm_components.model.manifest import at
 
 TIMEOUT = 180.0
+# Selects all but the copies that OLM makes of a CSV in its target namespaces.
+NOT_COPIED = "!olm.copiedFrom"
 _PROMPT_EVERY = 10
+_FAILURES = ("ResolutionFailed", "BundleUnpackFailed")
+_ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")
 
 
 def field(found: Object | None, path: str) -> Any:
-    """`field(csv, "status.phase")`, or None where any part is missing."""
-    value: Any = found
-    for key in path.split("."):
-        value = (value or {}).get(key)
-    return value
+    """Return the value at a path such as "status.phase", or None where any part is missing."""
+    return at(found, *path.split("."))
+
+
+def manifest_of(kind: Kind, metadata: Object, spec: Object) -> Object:
+    return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}
 
 
 class Olm:
-    """A wait that runs out raises AssertionError, with what was last seen."""
+    """Drives OLM by hand. A wait that runs out raises AssertionError, with what was last seen."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -35,15 +41,15 @@ class Olm:
         return name
 
     def delete_namespace(self, name: str) -> None:
-        """Returns once its operators are gone, so that the next test may own the same APIs."""
+        """Delete it and wait for its operators to go, so that the next test may own their APIs."""
         for kind in (kinds.SUBSCRIPTION, kinds.INSTALL_PLAN, kinds.CSV):
-            for each in self.client.list(kind, name, "!olm.copiedFrom"):
-                self.client.delete(kind, each["metadata"]["name"], name)
+            for item in self.client.list(kind, name, NOT_COPIED):
+                self.client.delete(kind, item["metadata"]["name"], name)
         self.client.delete(kinds.NAMESPACE, name)
         self.wait_until(lambda: not self.csvs(name), what=f"the CSVs in {name} to go")
 
     def add_catalog(self, namespace: str, image: str, name: str = "catalog", **spec: Any) -> None:
-        """Creates or changes a CatalogSource, and waits until it is READY."""
+        """Create or change a CatalogSource, and wait until it is READY."""
         spec = {"sourceType": "grpc", "image": image, **spec}
         self._apply(kinds.CATALOG_SOURCE, namespace, name, spec)
         self.wait_for_catalog(namespace, name)
@@ -51,46 +57,41 @@ class Olm:
     def subscribe(
         self, namespace: str, package: str, catalog: str = "catalog", **spec: Any
     ) -> None:
-        """`spec` has a Subscription's own fields. Adds an OperatorGroup if there is none."""
+        """Apply a Subscription with the fields in `spec`, and an OperatorGroup if there is none."""
         if not self.client.list(kinds.OPERATOR_GROUP, namespace):
             self._apply(kinds.OPERATOR_GROUP, namespace, namespace, {})
         spec = {"name": package, "source": catalog, "sourceNamespace": namespace, **spec}
         self._apply(kinds.SUBSCRIPTION, namespace, package, spec)
 
     def approve(self, namespace: str, csv: str) -> Object:
-        """Waits for an InstallPlan that holds this CSV, approves it, and returns it."""
+        """Wait for an InstallPlan that holds this CSV, approve it, and return it."""
         name = self.wait_for_install_plan(namespace, csv)["metadata"]["name"]
         return self.client.patch(kinds.INSTALL_PLAN, name, namespace, {"spec": {"approved": True}})
 
     def csvs(self, namespace: str) -> dict[str, str]:
-        """The phase of each CSV, by name. Copies from other namespaces are left out."""
-        found = self.client.list(kinds.CSV, namespace, "!olm.copiedFrom")
-        return {each["metadata"]["name"]: field(each, "status.phase") for each in found}
+        """Return the phase of each CSV by name, leaving out copies from other namespaces."""
+        found = self.client.list(kinds.CSV, namespace, NOT_COPIED)
+        return {csv["metadata"]["name"]: field(csv, "status.phase") for csv in found}
 
     def install_plans(self, namespace: str, approved: bool = True) -> list[list[str]]:
-        """The sorted CSV names of each plan, oldest first. OLM keeps only the last five."""
-        found = [each["spec"] for each in self.client.list(kinds.INSTALL_PLAN, namespace)]
+        """Return the sorted CSV names of each plan, oldest first. OLM keeps only the last five."""
+        found = [plan["spec"] for plan in self.client.list(kinds.INSTALL_PLAN, namespace)]
         found.sort(key=lambda spec: spec.get("generation", 0))
         return [sorted(s["clusterServiceVersionNames"]) for s in found if s["approved"] == approved]
 
     def wait_for_catalog(self, namespace: str, name: str, timeout: float = TIMEOUT) -> Object:
-        def serves(source: Object) -> bool:
-            return bool(field(source, "status.connectionState.lastObservedState") == "READY")
-
+        serves = _has("status.connectionState.lastObservedState", "READY")
         return self.wait_for(kinds.CATALOG_SOURCE, name, namespace, serves, timeout)
 
     def wait_for_csv(
         self, namespace: str, name: str, phase: str = "Succeeded", timeout: float = TIMEOUT
     ) -> Object:
-        def reached(csv: Object) -> bool:
-            return bool(field(csv, "status.phase") == phase)
-
-        return self.wait_for(kinds.CSV, name, namespace, reached, timeout)
+        return self.wait_for(kinds.CSV, name, namespace, _has("status.phase", phase), timeout)
 
     def wait_for_install_plan(
         self, namespace: str, csv: str, phase: str = "RequiresApproval", timeout: float = TIMEOUT
     ) -> Object:
-        """Meanwhile it prompts OLM to try a failed resolution or unpack again.
+        """Wait for a plan with this CSV, prompting OLM to retry a failed resolution or unpack.
 
         Resolution fails in mid-upgrade, while the old CSV is left, and OLM may rest for minutes.
         """
@@ -111,7 +112,7 @@ class Olm:
     def wait_for_condition(
         self, namespace: str, subscription: str, condition: str, timeout: float = TIMEOUT
     ) -> Object:
-        """Returns the Subscription's condition of this type, once it is True."""
+        """Return the Subscription's condition of this type, once it is True."""
         holds = partial(true_condition, condition)
         return holds(self.wait_for(kinds.SUBSCRIPTION, subscription, namespace, holds, timeout))
 
@@ -124,14 +125,14 @@ class Olm:
         timeout: float = TIMEOUT,
         meanwhile: Callable[[], object] = bool,
     ) -> Object:
-        """The first object that passes `test`. A name of None stands for any."""
-        with Watch(self.client, Scope(kind, namespace)) as mirror:
-            for _ in mirror.changes(timeout):
-                seen = [e for e in mirror.objects(kind) if name in (None, e["metadata"]["name"])]
+        """Return the first object that passes `test`. A name of None stands for any."""
+        with Watch(self.client, Scope(kind, namespace)) as watch:
+            for _ in watch.changes(timeout):
+                seen = [e for e in watch.objects(kind) if name in (None, e["metadata"]["name"])]
                 if passed := next(filter(test, seen), None):
                     return passed
                 meanwhile()
-        last = {each["metadata"]["name"]: state(each) for each in seen} or "nothing"
+        last = {item["metadata"]["name"]: state(item) for item in seen} or "nothing"
         raise AssertionError(
             f"waited {timeout:.0f} s for {kind.kind} {name or '*'} in {namespace}, and saw {last}"
         )
@@ -153,7 +154,7 @@ class Olm:
         return result
 
     def assert_installed(self, namespace: str, *csvs: str, timeout: float = 30) -> None:
-        """Exactly these CSVs, all Succeeded, once OLM has cleared away those they replace."""
+        """Assert that exactly these CSVs have Succeeded, once OLM has removed those replaced."""
         wanted = dict.fromkeys(csvs, "Succeeded")
         try:
             self.wait_until(lambda: self.csvs(namespace) == wanted, timeout)
@@ -161,46 +162,44 @@ class Olm:
             raise AssertionError(f"{namespace} has {self.csvs(namespace)}, not {wanted}") from None
 
     def assert_held(self, namespace: str, installed: str, offered: str) -> None:
-        """OLM has planned `offered` and is waiting for an approval, while `installed` runs."""
+        """Assert that OLM awaits approval of a plan for `offered`, while `installed` runs."""
         self.wait_for_install_plan(namespace, offered)
         csvs = self.csvs(namespace)
         if csvs.get(installed) != "Succeeded" or offered in csvs:
             raise AssertionError(f"{namespace} is not held at {installed}: it has {csvs}")
 
     def resolve_again(self, namespace: str) -> None:
-        """Touches each Subscription whose resolution or unpack failed, so that OLM tries again."""
-        for each in self.client.list(kinds.SUBSCRIPTION, namespace):
-            if any(true_condition(c, each) for c in ("ResolutionFailed", "BundleUnpackFailed")):
-                touch = {
-                    "metadata": {"annotations": {"olm-components.io/prompt": str(time.time())}}
-                }
-                self.client.patch(kinds.SUBSCRIPTION, each["metadata"]["name"], namespace, touch)
+        """Touch each Subscription whose resolution or unpack failed, so that OLM tries again."""
+        for subscription in self.client.list(kinds.SUBSCRIPTION, namespace):
+            if any(true_condition(failure, subscription) for failure in _FAILURES):
+                touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
+                name = subscription["metadata"]["name"]
+                self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
 
     def _apply(self, kind: Kind, namespace: str, name: str, spec: Object) -> None:
-        head = {"apiVersion": kind.api_version, "kind": kind.kind}
-        self.client.apply(
-            {**head, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
-        )
+        self.client.apply(manifest_of(kind, {"name": name, "namespace": namespace}, spec))
+
+
+def _has(path: str, value: str) -> Callable[[Object], object]:
+    return lambda found: field(found, path) == value
 
 
 def true_condition(name: str, found: Object) -> Object:
-    """The object's condition of this type if it is True, or else an empty one."""
+    """Return the object's condition of this type if it is True, or else an empty one."""
     conditions = field(found, "status.conditions") or []
     return next((c for c in conditions if (c["type"], c["status"]) == (name, "True")), {})
 
 
 def state(found: Object) -> str:
-    """An object's status in one line."""
+    """Describe an object's status in one line."""
     status = found.get("status", {})
     keys = ("phase", "state", "installedCSV", "connectionState.lastObservedState", "message")
     words = [field(status, key) for key in keys]
     # A CSV's conditions are its history, and have no type.
-    for each in status.get("conditions") or []:
-        if "type" in each and each.get("message") and each.get("reason") not in _ALL_IS_WELL:
-            words.append(f"{each['type']}={each['status']}: {each['message']}")
-    for each in [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]:
-        words += (each["state"].get("waiting") or {}).values()
+    for condition in status.get("conditions") or []:
+        troubled = condition.get("message") and condition.get("reason") not in _ALL_IS_WELL
+        if troubled and "type" in condition:
+            words.append(f"{condition['type']}={condition['status']}: {condition['message']}")
+    for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
+        words += (container["state"].get("waiting") or {}).values()
     return "; ".join(str(word) for word in words if word)
-
-
-_ALL_IS_WELL = ("AllCatalogSourcesHealthy", "CatalogSourcesAdded")

@@ -11,7 +11,7 @@ import yaml
 
 from olm_components.cluster.client import Client
 from olm_components.cluster.kinds import CRD
-from olm_components.testing.olm import Olm, true_condition
+from olm_components.testing.olm import Olm, manifest_of, true_condition
 from olm_components.testing.tools import prepared, tool
 
 _MANIFEST = Path(__file__).with_name("olm.yaml")
@@ -23,25 +23,23 @@ def release_folder() -> Path:
 
 
 def apply_release(client: Client) -> None:
-    """Several times quicker than a run of Pulumi, for tests that only need OLM to be there."""
+    """Install OLM directly, which is several times quicker than a run of Pulumi."""
     folder, olm = release_folder(), Olm(client)
-    crds = [client.apply(each) for each in json.loads((folder / "crds.json").read_bytes())]
+    crds = [client.apply(crd) for crd in json.loads((folder / "crds.json").read_bytes())]
     for crd in crds:
         olm.wait_for(CRD, crd["metadata"]["name"], None, partial(true_condition, "Established"))
-    for each in yaml.safe_load_all((folder / "olm.yaml").read_bytes()):
+    for manifest in yaml.safe_load_all((folder / "olm.yaml").read_bytes()):
         # Discovery may lag a moment behind an established CRD.
-        olm.wait_until(lambda each=each: client.discover(each["apiVersion"], each["kind"]))  # type: ignore[misc]
-        client.apply(each)
+        olm.wait_until(partial(client.discover, manifest["apiVersion"], manifest["kind"]))
+        client.apply(manifest)
     olm.wait_for_csv("olm", "packageserver")
 
 
 def _write(folder: Path) -> None:
     folder.mkdir()
     printed = subprocess.run([tool("glue"), "crds"], capture_output=True, check=True).stdout
-    head = {"apiVersion": CRD.api_version, "kind": CRD.kind}
     crds = [
-        {**head, "metadata": {"name": each["metadata"]["name"]}, "spec": each["spec"]}
-        for each in json.loads(printed)
+        manifest_of(CRD, {"name": c["metadata"]["name"]}, c["spec"]) for c in json.loads(printed)
     ]
     (folder / "crds.json").write_text(json.dumps(crds))
     (folder / "crds.yaml").write_text(yaml.dump_all(crds, Dumper=yaml.CSafeDumper))

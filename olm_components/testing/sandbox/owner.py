@@ -21,7 +21,7 @@ _PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "crane", "olm"
 
 
 class Sandbox(OlmCluster):
-    """It ends with the process that started it, however that ends, unless it is `detached`."""
+    """A local cluster. Unless `detached`, it ends with the process that started it."""
 
     backend = "sandbox"
     context = CONTEXT
@@ -31,11 +31,10 @@ class Sandbox(OlmCluster):
     def __init__(self, detached: bool = False) -> None:
         self._detached = detached
         self._supervisor: subprocess.Popen[str] | None = None
-        self._faults = Faults(self._impose)
 
     @classmethod
     def attach(cls, folder: Path) -> Self:
-        """The sandbox that another process started in this folder."""
+        """Return the sandbox that another process started in this folder."""
         sandbox = cls(detached=True)
         sandbox.folder = folder
         sandbox._connect()
@@ -80,12 +79,12 @@ class Sandbox(OlmCluster):
 
     @property
     def pid(self) -> int:
-        """The supervisor's, which is also the id of the sandbox's process group."""
+        """The supervisor's process id, which is also that of the sandbox's process group."""
         return int(self._ask("pid"))
 
     @property
     def faults(self) -> Faults:
-        return self._faults
+        return Faults(self._impose)
 
     def map_image(self, image: str, command: Sequence[str | Path]) -> Liftable:
         return self._impose(Rule("run", image, tuple(map(str, command)), Path.cwd()))

@@ -12,6 +12,7 @@ from olm_components.stack.tree import read_tree
 from olm_components.workflow.ci.affected import affected, differing
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.planning import saved
+from olm_components.workflow.workspace import Workspace
 
 # Says that a file:// back end is on a disk that outlives the job.
 DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
@@ -19,9 +20,9 @@ DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
 PARALLEL = 64
 
 
-def check_backend() -> None:
-    """State that goes with the runner leaves nothing able to update or remove what it made."""
-    declared = read_tree(Path("Pulumi.yaml"), MAX_BYTES).get("backend", "url")
+def _check_backend(root: Path) -> None:
+    """Refuse state that ends with the runner: nothing could update or remove what it made."""
+    declared = read_tree(root / "Pulumi.yaml", MAX_BYTES).get("backend", "url")
     url = os.environ.get("PULUMI_BACKEND_URL") or str(declared.value if declared else "")
     local = url.lower().startswith(("file:", "mem:"))
     vouched = url.startswith("file:///") and os.environ.get(DURABLE_FILES) == "true"
@@ -32,22 +33,25 @@ def check_backend() -> None:
         )
 
 
-def up_command(stack: str, tip: str | None) -> tuple[list[str], dict[str, str]]:
-    """The command to run and its environment, after every check. Selects the Pulumi stack."""
-    find_stack(stack)
-    check_backend()
+def up_command(
+    workspace: Workspace, stack: str, tip: str | None
+) -> tuple[list[str], dict[str, str]]:
+    """Run every check and select the Pulumi stack. Return the command and its environment."""
+    root = workspace.root
+    find_stack(stack, root)
+    _check_backend(root)
     environment = dict(os.environ)
-    if stack in read_settings().gated:
-        plan = Path(environment.get(saved.VARIABLE) or f"{stack}.plan")
+    if stack in read_settings(root).gated:
+        plan = root / (environment.get(saved.VARIABLE) or f"{stack}.plan")
         if not plan.is_file():
             raise OlmError(f"{stack} is gated: first run `olmctl plan {stack} --save {plan}`")
         environment[saved.VARIABLE] = str(plan.resolve())
-    if tip and stack in affected(differing(tip)):
+    if tip and stack in affected(workspace, differing(root, tip)):
         raise OlmError(f"{tip} declares {stack} differently from this commit; its run deploys that")
     if not (pulumi := shutil.which("pulumi")):
         raise OlmError("pulumi is not installed")
     select = [pulumi, "--non-interactive", "stack", "select", "--create", stack]
-    if subprocess.run(select, check=False).returncode:
+    if subprocess.run(select, cwd=root, check=False).returncode:
         raise OlmError(f"Pulumi could not select stack {stack}")
     # The program plans, and stops at a blocked plan, before its first write.
     up = [pulumi, "--non-interactive", "up", "--yes", "--skip-preview", "-s", stack]
@@ -55,6 +59,6 @@ def up_command(stack: str, tip: str | None) -> tuple[list[str], dict[str, str]]:
 
 
 def has_drifted(plan: Plan) -> bool:
-    """An update that is on offer, and held at the pin, is not drift."""
-    findings = (found for each in plan.operators for found in each.findings)
-    return plan.blocked or plan.writes or any(each.code == "not-ready" for each in findings)
+    """Tell whether the cluster is unhealthy or not as declared. A held update is not drift."""
+    findings = (found for operator in plan.operators for found in operator.findings)
+    return plan.blocked or plan.writes or any(finding.code == "not-ready" for finding in findings)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Package
 from olm_components.model.errors import Errors, FieldPath, InputError, OlmError

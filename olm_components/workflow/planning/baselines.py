@@ -1,4 +1,4 @@
-"""The baseline that another Git revision of a stack stands for."""
+"""What a plan starts from: the cluster, nothing, or another Git revision of the stack."""
 
 import os
 import tempfile
@@ -30,7 +30,7 @@ from olm_components.workflow.planning.stack_plan import Baseline
 
 @contextmanager
 def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
-    """The stack in a temporary copy of that revision; None if it did not exist there.
+    """Load the stack from a temporary copy of that revision, or yield None if it is not there.
 
     The copy holds only what the stack reads: its layers, lock, manifests and catalog files,
     Pulumi.yaml and the stack's Pulumi settings.
@@ -49,7 +49,7 @@ def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
 
 
 def _former_path(revision: Revision, file: Path) -> Path | None:
-    """A project that has moved to another folder is known by its name, as it is to Pulumi."""
+    """Return where the file was. A project that has moved is known by its name, as in Pulumi."""
     _require_history(revision, file)
     if revision.has(file):
         return file
@@ -64,12 +64,9 @@ def _former_path(revision: Revision, file: Path) -> Path | None:
 def _copied(revision: Revision, file: Path) -> StackFile:
     _copy_layers(revision, file, set())
     stack, folder = load_stack(revision.place(file)), file.parent
-    paths = [
-        file.with_suffix(".lock"),
-        folder / f"Pulumi.{file.name}",
-        folder.parent / "Pulumi.yaml",
-    ]
-    _require_history(revision, paths[0])
+    lock = file.with_suffix(".lock")
+    _require_history(revision, lock)
+    paths = [lock, folder / f"Pulumi.{file.name}", folder.parent / "Pulumi.yaml"]
     for where, location in locations(stack):
         if not is_url(location):
             paths.append(folder / location)
@@ -77,13 +74,13 @@ def _copied(revision: Revision, file: Path) -> StackFile:
                 _require_relative(stack.tree.at(*where), location)
                 _require_history(revision, folder / location)
     # A catalog may be anywhere, since the lock's digest tells if it has changed.
-    named = (each.path or each.config_map for each in stack.declaration.catalogs.values())
-    revision.copy([*paths, *(Path(os.path.normpath(folder / each)) for each in named if each)])
+    named = (entry.path or entry.config_map for entry in stack.declaration.catalogs.values())
+    revision.copy([*paths, *(Path(os.path.normpath(folder / path)) for path in named if path)])
     return stack
 
 
 def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
-    """Copies a file and all that it extends. Loading them reports whatever is wrong in them."""
+    """Copy a file and all that it extends. Loading them reports whatever is wrong in them."""
     if (real := revision.resolve(file)) in seen or len(seen) > MAX_FILES:
         return
     seen.add(real)
@@ -100,7 +97,7 @@ def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
 
 
 def _require_history(revision: Revision, path: Path) -> None:
-    """Reading the present file in its place would compare the stack with itself."""
+    """Refuse a file outside the repository: reading it now would compare the stack with itself."""
     if not (real := revision.resolve(path)).is_relative_to(revision.root):
         raise InputError(real, None, "is outside the repository, so Git has no earlier version")
 
@@ -111,21 +108,30 @@ def _require_relative(node: Node, path: str) -> None:
 
 
 @contextmanager
-def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
-    """`name` is cluster, empty or git:REF."""
+def starting_point(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, LockedStack | None]]:
+    """Yield the baseline named cluster, empty or git:REF, and the stack as it was at that REF."""
     if not name.startswith("git:"):
-        yield Baseline.live(locked.access) if name == "cluster" else Baseline(name)
+        yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
         return
     with stack_at(locked.stack.file, name.removeprefix("git:")) as stack:
-        then = stack and LockedStack.open(stack, locked.access, locked.project, former=True)
-        yield applied(then, name, locked.owner) if then else Baseline(name)
+        if stack is None:
+            yield Baseline(name), None
+        else:
+            former = LockedStack.open(stack, locked.access, locked.project, former=True)
+            yield applied(former, name, locked.owner), former
+
+
+@contextmanager
+def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
+    with starting_point(locked, name) as (baseline, _):
+        yield baseline
 
 
 def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
-    """A cluster to which the stack has been applied."""
+    """Return the baseline of a cluster to which the stack has been applied."""
     empty = ClusterState()
     desired = locked.desired(empty)
-    ends = {(n.name, each.package): each.csv for n in desired.namespaces for each in n.operators}
+    ends = {(n.name, op.package): op.csv for n in desired.namespaces for op in n.operators}
     if any(each.automatic for namespace in desired.namespaces for each in namespace.operators):
         catalog_set = CatalogSet(desired, empty, locked.contents)
         for goal in predict(desired, empty, catalog_set).work.goals.values():

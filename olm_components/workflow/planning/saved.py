@@ -8,7 +8,9 @@ import msgspec
 
 from olm_components.files.cache import write_whole
 from olm_components.model.errors import InputError, OlmError
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.plan import Action, OperatorPlan, Plan, Severity
+from olm_components.report.outline import upgrade_path
 
 # Names the saved plan that `pulumi up` must hold to.
 VARIABLE = "OLM_PLAN"
@@ -30,27 +32,25 @@ def hold_to(file: Path, fresh: Plan, whole: bool = True) -> None:
 
 
 def hold_to_saved(fresh: Plan, whole: bool = True) -> None:
-    """Do so for the plan that the environment names, if it names one."""
+    """Hold to the saved plan that the environment names, if it names one."""
     if file := os.environ.get(VARIABLE):
         hold_to(Path(file), fresh, whole)
 
 
 def _uncovered(saved: Plan, part: Plan) -> list[str]:
-    """A component outside the stack file may change only what the saved plan says will change."""
+    """List what a component outside the stack file would change beyond the saved plan."""
     if not part.writes:
         return []
     if saved.cluster_uid != part.cluster_uid:
         return ["it was not made against this cluster"]
-    reviewed = {(each.namespace, each.package): each for each in saved.operators}
-    reasons = []
-    for now in (each for each in part.operators if each.action is not Action.UNCHANGED):
-        then = reviewed.get((now.namespace, now.package))
-        if not then or (_course(then), then.hops) != (_course(now), now.hops):
-            reasons.append(
-                f"{now.namespace}/{now.package}: was {_course(then)}, is now {_course(now)}"
-            )
-    told = {each for _, each in _weighed(saved)}
-    return reasons + [f"new: {each}" for _, each in _weighed(part) if each not in told]
+    reviewed, reasons = _by_key(saved), []
+    for key, now in _by_key(part).items():
+        then = reviewed.get(key)
+        covered = then and (_versions(then), then.hops) == (_versions(now), now.hops)
+        if now.action is not Action.UNCHANGED and not covered:
+            reasons.append(f"{'/'.join(key)}: was {_described(then)}, is now {_described(now)}")
+    told = {text for _, text in _weighed(saved)}
+    return reasons + [f"new: {text}" for _, text in _weighed(part) if text not in told]
 
 
 def differences(saved: Plan, fresh: Plan) -> list[str]:
@@ -61,23 +61,34 @@ def differences(saved: Plan, fresh: Plan) -> list[str]:
     reasons = []
     if saved.inputs != fresh.inputs:
         reasons.append("the stack file, its lock or one of its manifests has changed")
-    then, now = ({(o.namespace, o.package): o for o in each.operators} for each in (saved, fresh))
+    then, now = _by_key(saved), _by_key(fresh)
     for key in sorted(then.keys() | now.keys()):
-        was, is_ = _course(then.get(key)), _course(now.get(key))
-        if was != is_:
-            reasons.append(f"{'/'.join(key)}: was {was}, is now {is_}")
-        elif key in then and key in now and then[key].hops != now[key].hops:
+        was, is_ = then.get(key), now.get(key)
+        if _versions(was) != _versions(is_):
+            reasons.append(f"{'/'.join(key)}: was {_described(was)}, is now {_described(is_)}")
+        elif was and is_ and was.hops != is_.hops:
             reasons.append(f"{'/'.join(key)}: the same versions come from other bundles")
     if saved.namespaces != fresh.namespaces and not reasons:
         reasons.append("OLM would group the hops into other InstallPlans")
-    return reasons + [f"new: {each}" for each in sorted(_told(fresh) - _told(saved))]
+    return reasons + [f"new: {text}" for text in sorted(_told(fresh) - _told(saved))]
 
 
-def _course(operator: OperatorPlan | None) -> str:
+def _by_key(plan: Plan) -> dict[OperatorKey, OperatorPlan]:
+    return {(operator.namespace, operator.package): operator for operator in plan.operators}
+
+
+def _versions(operator: OperatorPlan | None) -> tuple[str, ...]:
+    """Return the action and the versions passed through, whichever bundles they come from."""
+    if operator is None:
+        return ()
+    return operator.action, operator.from_ or "", *(hop.version for hop in operator.hops)
+
+
+def _described(operator: OperatorPlan | None) -> str:
     if operator is None:
         return "not in the plan"
-    stops = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
-    return f"{operator.action} {' -> '.join(stops)}".strip()
+    path = upgrade_path(operator, (hop.version for hop in operator.hops), " -> ")
+    return f"{operator.action} {path}".strip()
 
 
 def _told(plan: Plan) -> set[str]:
@@ -86,8 +97,8 @@ def _told(plan: Plan) -> set[str]:
 
 def _weighed(plan: Plan) -> Iterator[tuple[str, str]]:
     """Yield what a reviewer weighed, by operator: warnings, and whatever says what is written."""
-    yield from (("", f"{each.code}: {each.message}") for each in plan.findings)
+    yield from (("", f"{finding.code}: {finding.message}") for finding in plan.findings)
     for operator in plan.operators:
-        for each in operator.findings:
-            if each.severity is not Severity.INFO or operator.action is Action.RECONFIGURE:
-                yield operator.name, f"{each.code}: {each.message}"
+        for finding in operator.findings:
+            if finding.severity is not Severity.INFO or operator.action is Action.RECONFIGURE:
+                yield operator.name, f"{finding.code}: {finding.message}"

@@ -13,13 +13,10 @@ from olm_components.model.plan import Plan
 from olm_components.planner.v0.bump_candidates import first_fatal
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.edit import Keys, edited
-from olm_components.stack.load import StackFile, load_stack, project_name, stack_files
+from olm_components.stack.load import StackFile, load_stack, stack_files
 from olm_components.stack.lock import Lock, LockedOperator, lock_content
-from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.make_lock import Opened, lock_with
-from olm_components.workflow.locking.staleness import open_locked
-from olm_components.workflow.planning.baselines import applied
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 # New pins, by their name in the lock.
@@ -35,15 +32,8 @@ class PinChange:
     files: Mapping[Path, bytes]
 
     def write(self) -> None:
-        """Each file is replaced whole. A kill between the two leaves a lock that reads as stale."""
+        """Replace each file whole. A kill between the two leaves a lock that reads as stale."""
         write_together(self.files)
-
-
-def starting_point(stack: StackFile, access: Access) -> tuple[LockedStack, Baseline]:
-    """The stack as locked, and a cluster that runs it. A catalog folder may have grown since."""
-    lock, opened = open_locked(stack, access, files_may_change=True)
-    locked = LockedStack(stack, lock, opened, access, project_name())
-    return locked, applied(locked, "its previous pins", locked.owner)
 
 
 def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
@@ -54,7 +44,7 @@ def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
 
 
 def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
-    """What the file must say. A default or a range is left alone, and moves in the lock."""
+    """Return what the file must say. A default or a range stays, and moves only in the lock."""
     values: dict[Keys, str] = {}
     for name, pin in moves.items():
         if entry := stack.declaration.operators.get(name):
@@ -67,7 +57,7 @@ def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:
 
 
 def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
-    """As `edited` would leave it, without the text."""
+    """Return the stack as `edited` would leave it, without touching its text."""
     operators = dict(stack.declaration.operators)
     for (_, name, field), value in values.items():
         operators[name] = replace(operators[name], **{field: value})
@@ -75,14 +65,14 @@ def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
 
 
 def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
-    """Nothing is written. A pin that OLM would not get to is an error."""
+    """Work out the change without writing it. A pin that OLM would not get to is an error."""
     file, values = old.stack.file, values_for(old.stack, moves)
     unsaved = {file: edited(file, values)} if values else {}
     _check_not_extended(old.stack, unsaved)
     stack = load_stack(file, unsaved)
     wished = replace(old.lock, operators=old.lock.operators | dict(moves))
     lock = lock_with(stack, old.access, opened, wished)
-    pinned = {(each.namespace, each.package): each for each in lock.operators.values()}
+    pinned = {(pin.namespace, pin.package): pin for pin in lock.operators.values()}
     for name, pin in wished.operators.items():
         # A range takes another version, without a word, where the wished one does not fit it.
         got = pinned.get((pin.namespace, pin.package))
@@ -92,9 +82,9 @@ def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -
 
     locked = dataclasses.replace(old, stack=stack, lock=lock, opened=opened)
     plan = plan_stack(locked, baseline).plan
-    for each in plan.operators:
-        if found := first_fatal([each]):
-            raise LineError(f"{each.name}: {found.message} ({found.code}) Nothing was changed.")
+    for operator in plan.operators:
+        if found := first_fatal([operator]):
+            raise LineError(f"{operator.name}: {found.message} ({found.code}) Nothing was changed.")
     if lock != old.lock:
         unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
     return PinChange(old.lock, locked, plan, unsaved)

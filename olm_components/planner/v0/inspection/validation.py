@@ -40,7 +40,9 @@ def validate(catalog: Catalog, only: Collection[str] = ()) -> list[CatalogFindin
             found += _channels(index, catalog.packages[name])
     found += _namesakes(catalog)
     wanted = [finding for finding in dict.fromkeys(found) if not only or finding.package in only]
-    return sorted(wanted, key=lambda finding: (finding.severity is not Severity.ERROR, finding.package))
+    return sorted(
+        wanted, key=lambda finding: (finding.severity is not Severity.ERROR, finding.package)
+    )
 
 
 def _bundles(index: CatalogLookup, package: Package) -> Iterator[CatalogFinding]:
