@@ -1,6 +1,7 @@
 """The Kubernetes kinds that the product reads and writes."""
 
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 
@@ -10,6 +11,10 @@ class Kind:
     kind: str
     plural: str
     namespaced: bool = True
+
+    @property
+    def type_meta(self) -> dict[str, Any]:
+        return {"apiVersion": self.api_version, "kind": self.kind}
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         parts = ["/apis" if "/" in self.api_version else "/api", self.api_version]

@@ -22,6 +22,8 @@ MANAGER = "pulumi.com/patchFieldManager"
 FORCE = {"pulumi.com/patchForce": "true"}
 # Our own resources wait, and can name the cause.
 SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
+# What an object may need is written before it.
+FIRST_KINDS = ("Namespace", "CustomResourceDefinition")
 
 
 class Component(pulumi.ComponentResource):
@@ -33,19 +35,19 @@ class Component(pulumi.ComponentResource):
         opts: ResourceOptions | None,
         owner: str | None = None,
         timeout: int = DEFAULT_TIMEOUT,
-        after: Iterable[Resource | None] = (),
+        olm: Resource | None = None,
     ) -> None:
         super().__init__(f"olm:index:{kind}", name, None, opts)
-        self.cluster, self.timeout = cluster, timeout
+        self.name, self.cluster, self.timeout = name, cluster, timeout
         self.owner = owner or f"{pulumi.get_project()}/{pulumi.get_stack()}/components"
         # Children do not inherit depends_on, and the order of deletion comes from theirs.
         self._inside = ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
-        self._inside = self.inside(each for each in after if each)
+        self._inside = self.inside([olm] if olm else [])
 
     def inside(self, after: Iterable[Resource] = (), **options: Any) -> ResourceOptions:
         return self._inside.merge(ResourceOptions(depends_on=list(after), **options))
 
-    def step(
+    def resource(
         self,
         kind: type[provider_inputs.Inputs],
         name: str,
@@ -66,14 +68,14 @@ class Component(pulumi.ComponentResource):
         objects: Input[Any],
         after: Iterable[Resource] = (),
         paused: bool = False,
-        first: Mapping[str, Any] = {},
+        **preparation: Any,
     ) -> tuple[pulumi.CustomResource, dict[str, Any]]:
         """The resource that deletes these objects, and the annotations that allow it to.
 
-        `first` are the inputs of a preparation, which is done before the objects are written.
+        It carries out the `preparation`, if there is one, before the objects are written.
         """
-        inputs = {"of": of, "objects": objects, **first}
-        claim = self.step(provider_inputs.Claim, name, inputs, after, paused)
+        inputs = {"of": of, "objects": objects, **preparation}
+        claim = self.resource(provider_inputs.Claim, name, inputs, after, paused)
         return claim, {CLAIM: claim.urn.apply(provider_inputs.claim_of), OWNER: self.owner}
 
     def apply(
@@ -104,15 +106,11 @@ class Component(pulumi.ComponentResource):
         return pulumi.CustomResource(token, name, body, opts)
 
 
-def refuse_errors(findings: Iterable[Finding]) -> None:
-    if errors := [each.message for each in findings if each.severity is Severity.ERROR]:
-        raise OlmError("\n".join(map(spelled_out, errors)))
-
-
 def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> None:
     """Stop a component that is outside a stack file if it is blocked, or a saved plan lacks it."""
     found = tuple(findings)
-    refuse_errors(found)
+    if errors := [finding.message for finding in found if finding.severity is Severity.ERROR]:
+        raise OlmError("\n".join(map(spelled_out, errors)))
     plan = Plan(
         stack=name,
         against="cluster",
@@ -127,3 +125,7 @@ def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> 
 def once(done: Sequence[Resource], value: Input[Any]) -> Output[Any]:
     """The value, when those resources are in place. Unlike an ID, a URN is known in a preview."""
     return Output.all(value, *(each.urn for each in done)).apply(lambda values: values[0])
+
+
+async def if_known[T](output: Output[T]) -> T | None:
+    return await output.future() if await output.is_known() else None

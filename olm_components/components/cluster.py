@@ -42,14 +42,13 @@ class Cluster(pulumi.ComponentResource):
         kubeconfig: Input[str] | None = None,
         uid: Input[str] = "",
         opts: ResourceOptions | None = None,
-        _live: Observed | None = None,
     ) -> None:
         if context is None and kubeconfig is None:
             raise pulumi.RunError(
                 f"Cluster {name} needs a context: the current one is never assumed"
             )
         super().__init__("olm:index:Cluster", name, None, opts)
-        self.name, self._live = name, _live
+        self.name = name
         secret = None if kubeconfig is None else Output.secret(kubeconfig)
         self._connection: dict[str, Any] = {"kubeconfig": secret, "context": context}
         inside = ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
@@ -83,14 +82,12 @@ class Cluster(pulumi.ComponentResource):
         self.register_outputs({})
 
     @cached_property
-    def live(self) -> Output[Observed]:
+    def observed(self) -> Output[Observed]:
         """Unknown while a preview does not know the kubeconfig."""
-        if self._live:
-            return Output.from_input(self._live)
         read = plainly(lambda given: Observed.read(given["kubeconfig"], given["context"]))
         return Output.unsecret(Output.all(**self._connection).apply(read))
 
     def derive[T](self, function: Callable[..., T], *inputs: Any) -> Output[T]:
         """`function(live, *inputs)`, once all are known. Its result must hold no secret."""
         call = plainly(lambda values: function(*values))
-        return Output.unsecret(Output.all(self.live, *inputs).apply(call))
+        return Output.unsecret(Output.all(self.observed, *inputs).apply(call))

@@ -2,16 +2,16 @@
 
 import gc
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pulumi
 from pulumi import Output, ResourceOptions
 
-from olm_components.components.base import Component
+from olm_components.components.base import Component, if_known
 from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
 from olm_components.components.register.stack import Builder
-from olm_components.model.v0 import provider_inputs
+from olm_components.model.v0.provider_inputs import Barrier
 from olm_components.stack.load import find_stack, load_stack
 
 
@@ -37,14 +37,15 @@ class OlmStack(Component):
             config, context = pulumi.Config(), declaration.cluster.context
             kubeconfig = pulumi.runtime.get_config(config.full_key("kubeconfig"))
             builder = Builder(stack, lambda: Observed.read(kubeconfig, context), protected)
-            uid, live = declaration.cluster.uid, builder.live
-            cluster = Cluster(name, context=context, kubeconfig=kubeconfig, uid=uid, _live=live)
+            uid = declaration.cluster.uid
+            cluster = Cluster(name, context=context, kubeconfig=kubeconfig, uid=uid)
+            # The plan has read the cluster already.
+            cluster.observed = Output.from_input(cast(Observed, builder.live))
         owner = declaration.owner or f"{pulumi.get_project()}/{stack.name}"
         super().__init__("OlmStack", name, cluster, opts, owner, declaration.timeout)
 
         async def later() -> Any:
-            known = await cluster.live.is_known()
-            live = await cluster.live.future() if known else None
+            live = await if_known(cluster.observed)
             return plainly(Builder)(stack, (lambda: live) if live else None, protected).build(self)
 
         built: Output[Any] = Output.from_input(builder.build(self) if builder else later())
@@ -52,9 +53,7 @@ class OlmStack(Component):
             # Whatever depends on this component finds this child, and so waits for the later ones.
             done = ResourceOptions(depends_on=built.apply(lambda each: each[0]))
             opts = self.inside(provider=cluster.olm).merge(done)
-            pulumi.CustomResource(
-                provider_inputs.Barrier.token, name, {"clusterUid": cluster.uid}, opts
-            )
+            pulumi.CustomResource(Barrier.token, name, {"clusterUid": cluster.uid}, opts)
         # By operator: its package, namespace, channel and installed version.
         self.operators: Output[dict[str, dict[str, str]]] = built.apply(lambda each: each[1])
         self.register_outputs({})

@@ -5,30 +5,26 @@ from typing import Any, NotRequired, TypedDict, Unpack
 
 from pulumi import Input, Output, Resource, ResourceOptions
 
-from olm_components.components.base import Component, once
-from olm_components.components.catalog_source import CatalogInputs, CatalogSource
+from olm_components.components.base import Component, if_known, once
+from olm_components.components.catalog_source import CatalogSource
 from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.operator_group import OperatorGroup
+from olm_components.components.register.group import register_group
 from olm_components.components.register.namespace import (
-    NOT_PLANNED,
     announce,
     preparation_inputs,
     refuse_blocked,
-    register_rollout,
+    register_namespace,
     rollout_inputs,
     spread,
     subscription_inputs,
-    tell,
 )
-from olm_components.model.v0 import provider_inputs
-from olm_components.model.v0.desired import DEFAULT_TIMEOUT, DesiredCatalog, DesiredGroup
-from olm_components.planner.v0.olm_changes import global_namespace
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT, DesiredGroup
+from olm_components.model.v0.provider_inputs import Prepare
 from olm_components.planner.v0.predict import with_release_groups
-from olm_components.stack.convert import convert_arguments
-from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.connections import Access
-from olm_components.workflow.planning.from_arguments import Wanted, plan_unlocked
+from olm_components.workflow.planning.from_arguments import plan_arguments
 from olm_components.workflow.planning.stack_plan import Planned
 
 _WRITTEN = ("namespace", "spec", "owner", "onRemoval", "requiredBy", "startingCsv", "pending")
@@ -73,41 +69,30 @@ class Subscription(Component):
     ) -> None:
         operators = [*alongside, operator]
         sources = [c for each in operators if isinstance(c := each["catalog"], CatalogSource)]
-        super().__init__("Subscription", name, cluster, opts, owner, timeout, after=[olm])
+        super().__init__("Subscription", name, cluster, opts, owner, timeout, olm)
+        release = olm.release if olm else None
         shared = {
             "installPlanApproval": install_plan_approval,
             "targetNamespaces": target_namespaces,
         }
 
-        def plan(
-            live: Observed, home: str, group: DesiredGroup | None, given: list[Any]
-        ) -> Planned:
-            release = olm.release if olm else None
-            default = global_namespace(release, live.state)
-            wanted = [_wanted(each, default, name) for each in given]
-            state = with_release_groups(release, live.state)
-            with Access(lambda: live.client) as access:
-                planned = plan_unlocked(name, self.owner, home, group, wanted, state, access)
-            return refuse_blocked(planned, state, bool(opts and opts.protect))
+        def plan(seen: Observed, home: str, group: DesiredGroup | None, given: Any) -> Planned:
+            state = with_release_groups(release, seen.state)
+            with Access(lambda: seen.client) as access:
+                found = plan_arguments(name, self.owner, home, group, given, release, state, access)
+            return refuse_blocked(found, state, bool(opts and opts.protect))
 
         group_input = operator_group.declared if operator_group else None
         given = [_arguments(each) | shared for each in operators]
         planned = cluster.derive(plan, namespace, group_input, given)
         work = planned.apply(lambda each: preparation_inputs(each.work.preparation, each.repairs))
-        prepared = self.step(
-            provider_inputs.Prepare, name, spread(work, ("work", "repairs", "pending"))
-        )
-        group = operator_group or OperatorGroup(
-            name,
-            cluster=cluster,
-            namespace=namespace,
-            olm=olm,
-            owner=self.owner,
-            opts=self.inside([prepared]),
-            _declared=planned.apply(
-                lambda each: each.desired.namespaces[0].group or DesiredGroup()
-            ),
-        )
+        prepared = self.resource(Prepare, name, spread(work, ("work", "repairs", "pending")))
+        group: Component | None = operator_group
+        if group is None:
+            inside = self.inside([prepared])
+            group = Component("OperatorGroup", name, cluster, inside, self.owner, olm=olm)
+            desired = planned.apply(lambda each: each.desired.namespaces[0].group or DesiredGroup())
+            register_group(group, namespace, desired, release)
 
         subscriptions = {}
         for index, each in enumerate(operators):
@@ -118,7 +103,7 @@ class Subscription(Component):
             title = name if each is operator else f"{name}/{_label(each['package'], index)}"
             subscriptions[title] = public | spread(written, ["spec"])
         walk = Output.all(planned, namespace).apply(lambda values: rollout_inputs(*values))
-        rollout = register_rollout(
+        rollout = register_namespace(
             self,
             name,
             subscriptions,
@@ -152,21 +137,6 @@ def _arguments(operator: OperatorArgs) -> dict[str, Any]:
     return given
 
 
-def _wanted(given: dict[str, Any], global_catalogs: str, component: str) -> Wanted:
-    catalog, home = given.pop("catalog"), given.pop("catalog_namespace", global_catalogs)
-    source = (
-        catalog
-        if isinstance(catalog, CatalogInputs)
-        else CatalogInputs(DesiredCatalog(catalog, home))
-    )
-    renamed = {"allow_reinstall": "allowReinstall", "on_removal": "onRemoval"}
-    fields = {renamed.get(key, key): value for key, value in given.items()}
-    fields["catalog"] = f"{source.catalog.namespace}/{source.catalog.name}"
-    return Wanted(convert_arguments(fields, OperatorEntry, component), source.catalog, source.data)
-
-
 async def _announce(planned: Output[Planned], rollout: Resource) -> None:
-    if await planned.is_known() and (value := await planned.future()):
-        announce(value.plan, {}, rollout)
-    else:
-        tell(rollout, NOT_PLANNED)
+    known = await if_known(planned)
+    announce(known.plan if known else None, {}, rollout)

@@ -1,9 +1,11 @@
 """A declaration and its lock, as the namespaces that should exist."""
 
 import graphlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from olm_components.model.kubernetes import plain
 from olm_components.model.secrets import secrets_in
@@ -19,15 +21,60 @@ from olm_components.planner.v0.pins import dependencies_first
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Lock, LockedOperator
 from olm_components.stack.schema import NamespaceEntry, OperatorEntry
+from olm_components.stack.validate import Complain
 
-Pins = Mapping[str, LockedOperator]
 # Gives the revision of each secret that is named.
 SecretRevisions = Callable[[list[str]], dict[str, str]]
 
 
-def desired_operator(
-    name: str, entry: OperatorEntry, locked: LockedOperator, revisions: SecretRevisions
-) -> DesiredOperator:
+class PinnedOperator(NamedTuple):
+    name: str
+    entry: OperatorEntry
+    locked: LockedOperator
+
+
+def desired_namespace(
+    name: str,
+    operators: Sequence[PinnedOperator],
+    group: DesiredGroup | None,
+    error: Complain,
+    revisions: SecretRevisions = lambda names: {},
+) -> DesiredNamespace:
+    """Apply the rules and defaults of a namespace, for stack files and components alike."""
+    approvals = {op.entry.install_plan_approval: op.name for op in operators if op.locked.asked}
+    if len(approvals) > 1:
+        raise error(
+            ("operators", approvals[Approval.AUTOMATIC], "installPlanApproval"),
+            f"OLM decides approval per namespace, and {approvals[Approval.MANUAL]} in {name} is "
+            "Manual. Give one of them a namespace of its own",
+        )
+    desired = tuple(_operator(operator, revisions) for operator in operators)
+    return DesiredNamespace(name, group=_group(name, operators, group, error), operators=desired)
+
+
+def _group(
+    name: str, operators: Sequence[PinnedOperator], group: DesiredGroup | None, error: Complain
+) -> DesiredGroup | None:
+    """Return the declared group, else the one that the operators ask for or can work with."""
+    origin = f"namespaces.{name}.operatorGroup"
+    for operator, entry, _ in operators:
+        if entry.target_namespaces is None:
+            continue
+        targets = OperatorGroupSpec(target_namespaces=entry.target_namespaces).targets({})
+        if group is None:
+            group = DesiredGroup(spec=OperatorGroupSpec(target_namespaces=targets))
+            origin = f"operator {operator}"
+        elif group.spec.selects or group.spec.targets({}) != targets:
+            cause = f"namespace {name} has one OperatorGroup, and {origin} gives it other targets"
+            raise error(("operators", operator, "targetNamespaces"), cause)
+    if group or not operators:
+        return group
+    own_only = any(operator.locked.own_namespace_only for operator in operators)
+    return DesiredGroup(spec=OperatorGroupSpec(target_namespaces=(name,) if own_only else ()))
+
+
+def _operator(operator: PinnedOperator, revisions: SecretRevisions) -> DesiredOperator:
+    name, entry, locked = operator
     allowed = entry.allow_reinstall.removeprefix("v")
     return DesiredOperator(
         name=name,
@@ -53,33 +100,37 @@ def desired_operator(
 def desired_namespaces(
     stack: StackFile, lock: Lock, revisions: SecretRevisions = lambda names: {}
 ) -> tuple[DesiredNamespace, ...]:
-    """In an order in which each comes after those that it depends on."""
-    pins: dict[str, dict[str, LockedOperator]] = {n: {} for n in stack.declaration.namespaces}
-    for name, locked in lock.operators.items():
-        pins.setdefault(locked.namespace, {})[name] = locked
+    """Return a stack's namespaces, each after those that it depends on."""
     _check_locked_catalogs(stack, lock)
-    after = {name: _after(stack, lock, name, pins[name]) for name in sorted(pins)}
+    operators = _by_namespace(stack, lock)
+    after = {name: _after(stack, lock, name, operators[name]) for name in sorted(operators)}
     try:
         order = list(graphlib.TopologicalSorter(after).static_order())
     except graphlib.CycleError as error:
         circle = error.args[1]
-        name = next(n for n in pins[circle[0]] if _entries(stack, pins[circle[0]])[n].depends_on)
+        name = next(op.name for op in operators[circle[0]] if op.entry.depends_on)
         cause = f"namespaces depend on each other in a circle: {' -> '.join(circle)}"
         raise stack.error(("operators", name, "dependsOn"), cause) from None
-    return tuple(_namespace(stack, name, pins[name], after[name], revisions) for name in order)
+    return tuple(_namespace(stack, name, operators[name], after[name], revisions) for name in order)
 
 
-def _entries(stack: StackFile, pins: Pins) -> dict[str, OperatorEntry]:
-    """A dependency takes the approval of its namespace, and nothing else."""
-    declared = {name: stack.declaration.operators[name] for name in pins if pins[name].asked}
-    approval = next((each.install_plan_approval for each in declared.values()), Approval.MANUAL)
-    implied = OperatorEntry(catalog="", install_plan_approval=approval)
-    return {name: declared.get(name, implied) for name in pins}
+def _by_namespace(stack: StackFile, lock: Lock) -> dict[str, list[PinnedOperator]]:
+    """Pair each pin with its entry. A dependency has none, and takes its namespace's approval."""
+    entries, pins = stack.declaration.operators, lock.operators.items()
+    approvals = {pin.namespace: entries[n].install_plan_approval for n, pin in pins if pin.asked}
+    operators: dict[str, list[PinnedOperator]] = {n: [] for n in stack.declaration.namespaces}
+    for name, pin in pins:
+        approval = approvals.get(pin.namespace, Approval.MANUAL)
+        entry = entries[name] if pin.asked else OperatorEntry("", install_plan_approval=approval)
+        operators.setdefault(pin.namespace, []).append(PinnedOperator(name, entry, pin))
+    return operators
 
 
-def _after(stack: StackFile, lock: Lock, namespace: str, pins: Pins) -> list[str]:
+def _after(
+    stack: StackFile, lock: Lock, namespace: str, operators: Sequence[PinnedOperator]
+) -> tuple[str, ...]:
     found = set()
-    for name, entry in _entries(stack, pins).items():
+    for name, entry, _ in operators:
         for index, other in enumerate(entry.depends_on):
             if lock.operators[other].namespace == namespace:
                 raise stack.error(
@@ -88,55 +139,32 @@ def _after(stack: StackFile, lock: Lock, namespace: str, pins: Pins) -> list[str
                     "InstallPlan. Give one of them a namespace of its own, or drop this line",
                 )
             found.add(lock.operators[other].namespace)
-    return sorted(found)
+    return tuple(sorted(found))
 
 
 def _namespace(
-    stack: StackFile, name: str, pins: Pins, after: list[str], revisions: SecretRevisions
+    stack: StackFile,
+    name: str,
+    operators: Sequence[PinnedOperator],
+    after: tuple[str, ...],
+    revisions: SecretRevisions,
 ) -> DesiredNamespace:
-    entry, entries = stack.declaration.namespaces.get(name, NamespaceEntry()), _entries(stack, pins)
-    approvals = {entries[each].install_plan_approval: each for each in pins if pins[each].asked}
-    if len(approvals) > 1:
-        raise stack.error(
-            ("operators", approvals[Approval.AUTOMATIC], "installPlanApproval"),
-            f"OLM decides approval per namespace, and {approvals[Approval.MANUAL]} in {name} is "
-            "Manual. Give one of them a namespace of its own",
-        )
-    by_package = {
-        each.package: desired_operator(n, entries[n], each, revisions) for n, each in pins.items()
-    }
-    order = dependencies_first({package: each.required_by for package, each in by_package.items()})
-    return DesiredNamespace(
-        name,
+    """Add what only a stack file knows of a namespace: its entry, and the order of its parts."""
+    entry, group = stack.declaration.namespaces.get(name, NamespaceEntry()), None
+    if given := entry.operator_group:
+        spec = msgspec.convert(plain(given), OperatorGroupSpec)
+        group = DesiredGroup(given.name, given.annotations, spec)
+    namespace = desired_namespace(name, operators, group, stack.error, revisions)
+    by_package = {operator.package: operator for operator in namespace.operators}
+    order = dependencies_first({package: op.required_by for package, op in by_package.items()})
+    return replace(
+        namespace,
         labels=entry.labels,
         annotations=entry.annotations,
-        group=_group(stack, name, entry, pins),
         paused=entry.paused,
         operators=tuple(by_package[package] for package in order),
-        after=tuple(after),
+        after=after,
     )
-
-
-def _group(stack: StackFile, name: str, entry: NamespaceEntry, pins: Pins) -> DesiredGroup | None:
-    given = entry.operator_group
-    if not given and not pins:
-        return None
-    spec = msgspec.convert(plain(given), OperatorGroupSpec) if given else None
-    origin = f"namespaces.{name}.operatorGroup"
-    for operator, each in _entries(stack, pins).items():
-        if each.target_namespaces is None:
-            continue
-        targets = tuple(sorted(set(each.target_namespaces)))
-        if spec and (spec.selects or spec.targets({}) != targets):
-            cause = f"namespace {name} has one OperatorGroup, and {origin} gives it other targets"
-            raise stack.error(("operators", operator, "targetNamespaces"), cause)
-        if not spec:
-            spec, origin = OperatorGroupSpec(target_namespaces=targets), f"operator {operator}"
-    own_only = any(each.own_namespace_only for each in pins.values())
-    spec = spec or OperatorGroupSpec(target_namespaces=(name,) if own_only else ())
-    if given:
-        return DesiredGroup(name=given.name, annotations=given.annotations, spec=spec)
-    return DesiredGroup(spec=spec)
 
 
 def _check_locked_catalogs(stack: StackFile, lock: Lock) -> None:

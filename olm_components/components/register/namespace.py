@@ -26,9 +26,7 @@ from olm_components.workflow.planning.saved import hold_to_saved
 from olm_components.workflow.planning.stack_plan import Planned
 
 Line = tuple[Severity, str]
-NOT_PLANNED = [
-    (Severity.INFO, "not planned: inputs are unknown until `pulumi up`, which plans first")
-]
+_NOT_PLANNED = "not planned: inputs are unknown until `pulumi up`, which plans first"
 
 
 def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> Planned:
@@ -54,14 +52,18 @@ def preparation_inputs(preparation: Preparation, repairs: Iterable[Repair] = ())
     return {"work": plain(preparation), "repairs": inputs, "pending": pending + lines}
 
 
+def claim_preparation(preparation: Output[Preparation]) -> dict[str, Any]:
+    """Return the inputs with which a Claim carries out a preparation."""
+    return spread(preparation.apply(preparation_inputs), ("work", "pending"))
+
+
+def _operators_in(planned: Planned, namespace: str) -> tuple[DesiredOperator, ...]:
+    return next(home.operators for home in planned.desired.namespaces if home.name == namespace)
+
+
 def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[str, Any]:
     desired = planned.desired
-    operator: DesiredOperator = next(
-        each
-        for home in desired.namespaces
-        for each in home.operators
-        if (home.name, each.package) == (namespace, package)
-    )
+    operator = next(op for op in _operators_in(planned, namespace) if op.package == package)
     catalog = desired.catalogs[operator.catalog]
     targets = planned.work.goals.get(namespace, Goal(namespace)).targets
     target = next((each for each in targets if each.package == package), Target(package, "", ""))
@@ -91,8 +93,7 @@ def rollout_inputs(
     pending += [
         f"wait for {e.target.name}" for e in planned.repairs if e.target.namespace == namespace
     ]
-    homes = (each for each in planned.desired.namespaces if each.name == namespace)
-    secrets = [name for home in homes for each in home.operators for name in each.secrets]
+    secrets = [name for operator in _operators_in(planned, namespace) for name in operator.secrets]
     return {
         "work": plain(goal),
         "repairs": inputs,
@@ -103,7 +104,7 @@ def rollout_inputs(
     }
 
 
-def register_rollout(
+def register_namespace(
     parent: Component,
     name: str,
     subscriptions: Mapping[str, Mapping[str, Any]],
@@ -116,25 +117,26 @@ def register_rollout(
     written = list(after)
     for title, each in subscriptions.items():
         # One after the other, so that they also go in the reverse order.
-        written.append(parent.step(provider_inputs.Subscribe, title, each, written, paused))
+        written.append(parent.resource(provider_inputs.Subscribe, title, each, written, paused))
     # A changed catalog makes the plan on which a pin rests stale.
     given = {**inputs, "catalogs": list(catalogs)}
-    return parent.step(provider_inputs.RollOut, name, given, written, paused)
+    return parent.resource(provider_inputs.RollOut, name, given, written, paused)
 
 
 def spread(values: Output[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, Any]:
     return {key: values.apply(lambda each, key=key: each[key]) for key in keys}  # type: ignore[misc]
 
 
-def announce(plan: Plan, on: Mapping[str, Resource], otherwise: Resource) -> None:
+def announce(plan: Plan | None, on: Mapping[str, Resource], otherwise: Resource) -> None:
     """Puts hops and findings on the resources, by namespace."""
+    if plan is None:
+        _tell(otherwise, [(Severity.INFO, _NOT_PLANNED)])
+        return
     lines: dict[Resource, list[Line]] = defaultdict(list)
     lines[otherwise] += [(each.severity, _line("", each)) for each in plan.findings]
     for operator in plan.operators:
-        said, quiet = (
-            lines[on.get(operator.namespace, otherwise)],
-            operator.action is Action.UNCHANGED,
-        )
+        said = lines[on.get(operator.namespace, otherwise)]
+        quiet = operator.action is Action.UNCHANGED
         if not quiet:
             said.append((Severity.INFO, one_line(_headline(operator))))
         said += [
@@ -144,10 +146,10 @@ def announce(plan: Plan, on: Mapping[str, Resource], otherwise: Resource) -> Non
         ]
     for resource, said in lines.items():
         if said:
-            tell(resource, said)
+            _tell(resource, said)
 
 
-def tell(resource: Resource, lines: Sequence[Line]) -> None:
+def _tell(resource: Resource, lines: Sequence[Line]) -> None:
     """Pulumi sends a resource's message from a task that the program does not wait for."""
 
     async def send(_: str) -> None:

@@ -8,6 +8,7 @@ import msgspec
 import pulumi
 from pulumi import Output
 
+from olm_components.components.base import FIRST_KINDS
 from olm_components.components.register.state import Stored
 from olm_components.model.kubernetes import ObjectReference, plain
 from olm_components.model.ownership import MARK_PREFIXES
@@ -15,9 +16,6 @@ from olm_components.model.secrets import fill, secret_names
 from olm_components.model.v0.work import Repair
 from olm_components.planner.fields import Field, declared_part
 from olm_components.planner.v0.objects import Difference
-
-# What an object may need comes before it.
-_ORDER = ("Namespace", "CustomResourceDefinition")
 
 
 def needs_repair(difference: Difference, stored: Stored | None) -> bool:
@@ -54,15 +52,15 @@ def repair_of(difference: Difference, stored: Stored | None) -> Repair:
 
 def repair_inputs(repairs: Iterable[Repair]) -> tuple[Any, list[str]]:
     """Return the repairs as an input, which is secret if a Secret is among them, and as lines."""
-    ordered = sorted(repairs, key=lambda each: (*_ORDER, each.target.kind).index(each.target.kind))
+    rank = {kind: index for index, kind in enumerate(FIRST_KINDS)}
+    ordered = sorted(repairs, key=lambda repair: rank.get(repair.target.kind, len(rank)))
     inputs = [plain(each) for each in ordered]
     for each in inputs:
         if "manifest" in each:
             each["manifest"] = with_secrets(each["manifest"])
     is_secret = any(each.target.kind == "Secret" for each in ordered)
-    return Output.secret(inputs) if is_secret else inputs, [
-        f"repair {each.target}" for each in ordered
-    ]
+    lines = [f"repair {repair.target}" for repair in ordered]
+    return Output.secret(inputs) if is_secret else inputs, lines
 
 
 def secret_values(names: Iterable[str]) -> dict[str, Output[str]]:

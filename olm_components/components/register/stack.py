@@ -9,21 +9,19 @@ from msgspec.structs import replace
 from pulumi import Output, Resource
 from pulumi.output import UNKNOWN
 
-from olm_components.components.base import FORCE, Component, once
-from olm_components.components.catalog_source import CatalogSource
+from olm_components.components.base import FIRST_KINDS, FORCE, Component, once
 from olm_components.components.cluster import Observed
-from olm_components.components.installation import OlmInstallation
-from olm_components.components.operator_group import group_reference
+from olm_components.components.register.catalog import register_catalog
+from olm_components.components.register.group import group_references
 from olm_components.components.register.namespace import (
-    NOT_PLANNED,
     announce,
     preparation_inputs,
     refuse_blocked,
-    register_rollout,
+    register_namespace,
     rollout_inputs,
     subscription_inputs,
-    tell,
 )
+from olm_components.components.register.olm import register_olm
 from olm_components.components.register.repairs import (
     needs_repair,
     repair_of,
@@ -62,16 +60,15 @@ class Builder:
             self._release = locked.release_manifests()
         self._state = baseline.state
         # Read now, so that a missing one stops the run before its first write.
-        operators = (
-            each for namespace in planned.desired.namespaces for each in namespace.operators
-        )
-        secret_values(name for each in operators for name in each.secrets)
-        secret_values(name for each in planned.objects for name in each.secrets)
+        operators = [op for namespace in planned.desired.namespaces for op in namespace.operators]
+        secret_values(name for operator in operators for name in operator.secrets)
         self._objects: dict[tuple[str, str], list[DesiredObject]] = defaultdict(list)
         for each in planned.objects:
+            secret_values(each.secrets)
             self._objects[each.role, _belongs_to(each)].append(each)
         self._repairs = self._find_repairs()
         self._applied: dict[str, Resource] = {}
+        self._revisions: dict[str, Output[str]] = {}
 
     def _find_repairs(self) -> dict[str, list[Repair]]:
         """Return the repairs by the namespace whose rollout they follow; the rest come first."""
@@ -99,24 +96,17 @@ class Builder:
         self._parent, self._prefix = parent, parent.cluster.name
         plan, desired = self._planned.plan, self._planned.desired
         preparation = self._planned.work.preparation
-        olm = OlmInstallation(
-            self._prefix,
-            cluster=parent.cluster,
-            existing=desired.olm is None,
-            owner=parent.owner,
-            timeout=parent.timeout,
-            opts=parent.inside(),
-            _manifests=self._release,
-            _first=Preparation(preparation.reserve, preparation.owner),
-        )
+        olm = self._component("OlmInstallation", self._prefix)
+        reservation = Preparation(preparation.reserve, preparation.owner)
+        register_olm(olm, desired.olm, self._release, parent.cluster.derive(lambda _: reservation))
         work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
-        prepared = parent.step(provider_inputs.Prepare, self._prefix, work, after=[olm])
+        prepared = parent.resource(provider_inputs.Prepare, self._prefix, work, after=[olm])
         homes = {each.name: self._namespace(each, prepared) for each in desired.namespaces}
-        catalogs = {
-            name: self._catalog(name, olm, [prepared, *homes.get(each.namespace, ())])
-            for name, each in desired.catalogs.items()
-            if each.spec
-        }
+        catalogs = [
+            self._catalog(name, olm, [prepared, *homes.get(catalog.namespace, ())])
+            for name, catalog in desired.catalogs.items()
+            if catalog.spec
+        ]
         last: dict[str, list[Resource]] = {}
         for namespace in desired.namespaces:
             before = [prepared, *homes[namespace.name]]
@@ -124,11 +114,8 @@ class Builder:
             last[namespace.name] = self._operators(namespace, catalogs, before)
 
         rollouts = {name: each[0] for name, each in last.items() if each}
-        if self.live:
-            announce(plan, rollouts, prepared)
-        else:
-            tell(prepared, NOT_PLANNED)
-        done = [prepared, *catalogs.values(), *(each for some in last.values() for each in some)]
+        announce(plan if self.live else None, rollouts, prepared)
+        done = [prepared, *catalogs, *(each for some in last.values() for each in some)]
         ours = {(n.name, each.package) for n in desired.namespaces for each in n.operators}
         summary = {
             each.name: {key: getattr(each, key) for key in ("package", "namespace", "channel")}
@@ -138,6 +125,12 @@ class Builder:
         }
         return done, once(list(rollouts.values()), summary)
 
+    def _component(
+        self, kind: str, name: str, after: Iterable[Resource] = (), olm: Resource | None = None
+    ) -> Component:
+        parent, opts = self._parent, self._parent.inside(after)
+        return Component(kind, name, parent.cluster, opts, parent.owner, parent.timeout, olm)
+
     def _namespace(self, namespace: DesiredNamespace, prepared: Resource) -> list[Resource]:
         manifest = self._for_preview(self._objects["namespace", namespace.name][0])
         if namespace.paused and not self._exists(manifest):
@@ -145,26 +138,24 @@ class Builder:
         name = f"{self._prefix}/{namespace.name}"
         return [self._parent.apply(name, manifest, None, [prepared], paused=namespace.paused)]
 
-    def _catalog(self, name: str, olm: OlmInstallation, after: list[Resource]) -> CatalogSource:
-        parent, locked, catalog = self._parent, self._locked, self._planned.desired.catalogs[name]
-        entry, servers = (
-            locked.stack.declaration.catalogs[name],
-            self._objects["server", f"catalog {name}"],
+    def _catalog(self, name: str, olm: Resource, after: list[Resource]) -> Resource:
+        catalog, key = self._planned.desired.catalogs[name], f"catalog {name}"
+        servers = {server.identity: server.manifest for server in self._objects["server", key]}
+        own = {*servers, *(source.identity for source in self._objects["catalog", key])}
+        repaired = any(str(repair.target) in own for repair in self._repairs[""])
+        after += self._apply(self._objects["before", key], after)
+        # The global namespace's own name is not known while the kubeconfig is not.
+        namespace = self._locked.stack.declaration.catalogs[name].namespace
+        title = "/".join(filter(None, (self._prefix, namespace, catalog.name)))
+        component = self._component("CatalogSource", title, after, olm)
+        _, self._revisions[name] = register_catalog(
+            component,
+            Output.from_input(catalog),
+            servers,
+            Output.from_input(Preparation()),
+            repaired,
         )
-        own = {each.identity for each in (*servers, *self._objects["catalog", f"catalog {name}"])}
-        after += self._apply(self._objects["before", f"catalog {name}"], after)
-        return CatalogSource(
-            # The global namespace's own name is not known while the kubeconfig is not.
-            "/".join(filter(None, (self._prefix, entry.namespace, catalog.name))),
-            cluster=parent.cluster,
-            olm=olm,
-            owner=parent.owner,
-            timeout=parent.timeout,
-            opts=parent.inside(after),
-            _declared=catalog,
-            _serving=[each.manifest for each in servers],
-            _repaired=any(str(each.target) in own for each in self._repairs[""]),
-        )
+        return component
 
     def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
         """No component around it: every resource adds to the time of every preview."""
@@ -172,15 +163,12 @@ class Builder:
         if not self._objects["group", home] or (paused and not self._state.namespace(home).groups):
             return []
         name, manifest = f"{self._prefix}/{home}", self._objects["group", home][0].manifest
-        reference = group_reference(manifest["metadata"]["name"], home)
-        claim, marks = parent.claim(name, "group", [reference], before, paused)
+        references = group_references(manifest["metadata"]["name"], home)
+        claim, marks = parent.claim(name, "group", references, before, paused)
         return [claim, parent.apply(name, manifest, marks | FORCE, [*before, claim], paused=paused)]
 
     def _operators(
-        self,
-        namespace: DesiredNamespace,
-        catalogs: dict[str, CatalogSource],
-        before: list[Resource],
+        self, namespace: DesiredNamespace, catalogs: list[Resource], before: list[Resource]
     ) -> list[Resource]:
         """The namespace's rollout, then its `after` objects."""
         parent, planned, paused = self._parent, self._planned, namespace.paused
@@ -196,15 +184,15 @@ class Builder:
             for each in namespace.operators
             if not paused or each.package in ours
         }
-        used = sorted({each.catalog for each in namespace.operators} & catalogs.keys())
+        used = sorted({each.catalog for each in namespace.operators} & self._revisions.keys())
         # Any catalog that OLM sees from here must serve before it resolves anything.
-        rollout = register_rollout(
+        rollout = register_namespace(
             parent,
             name,
             subscriptions,
             rollout_inputs(planned, namespace.name, self._repairs[namespace.name]),
-            [catalogs[each].revision for each in used],
-            [*ready, *catalogs.values()],
+            [self._revisions[catalog] for catalog in used],
+            [*ready, *catalogs],
             paused,
         )
         done = [rollout]
@@ -222,22 +210,17 @@ class Builder:
     ) -> list[Resource]:
         """Namespaces and CRDs first. An object that several entries list is applied once."""
         after, applied = list(after), []
-        first = ("Namespace", "CustomResourceDefinition")
-        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in first):
+        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in FIRST_KINDS):
             identity, manifest = each.identity, each.manifest
             if identity not in self._applied and (not paused or self._exists(manifest)):
-                manifest = self._for_preview(each, hops_to_come)
+                name, mark = f"{self._prefix}/{identity}", self._mark(each)
+                filled = with_secrets(self._for_preview(each, hops_to_come))
                 self._applied[identity] = self._parent.apply(
-                    f"{self._prefix}/{identity}",
-                    with_secrets(manifest),
-                    self._mark(each),
-                    after=after,
-                    manager=each.manager,
-                    paused=paused,
+                    name, filled, mark, after, each.manager, paused
                 )
             if resource := self._applied.get(identity):
                 applied.append(resource)
-                after += [resource] if manifest["kind"] in first else []
+                after += [resource] if manifest["kind"] in FIRST_KINDS else []
         return applied
 
     def _mark(self, desired: DesiredObject) -> dict[str, str]:
