@@ -1,6 +1,9 @@
 """What creating, updating and deleting each resource does on the cluster."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -8,56 +11,54 @@ from olm_components.cluster.objects import repair
 from olm_components.cluster.v0 import claims, readiness, removal, reservations, subscriptions
 from olm_components.cluster.v0.rollout import roll_out
 from olm_components.cluster.waiting import Run
-from olm_components.model.errors import OlmError
 from olm_components.model.ownership import CLAIM, OLM_KEY, OWNER, catalog_key, operator_key
 from olm_components.model.secrets import fill_spec
-from olm_components.model.v0 import provider_inputs as r
+from olm_components.model.v0 import provider_inputs as inputs
 from olm_components.model.v0.work import Uninstall
 from olm_components.planner.v0.subscription_diff import records
-from olm_components.workflow.planning.approval import blockers
-
-_RELEASE = {
-    "olm": claims.release_olm,
-    "catalog": claims.release_catalog,
-    "group": claims.release_group,
-}
 
 
-def wrong_cluster(recorded: str, live: str) -> OlmError:
-    return OlmError(
-        f"this stack belongs to the cluster whose kube-system has UID {recorded}, but the "
-        f"kubeconfig leads to one with UID {live}. Nothing was changed. If the cluster was "
-        f"rebuilt, accept it with `uid: {live}` under `cluster:`."
-    )
+@dataclass(frozen=True)
+class Handler[T: inputs.Inputs]:
+    inputs_type: type[T]
+    # Takes the new inputs, then those that were last applied to this same cluster.
+    apply: Callable[[Run, T, T | None], None] = lambda run, new, old: None
+    delete: Callable[[Run, T], None] = lambda run, old: None
 
 
-def apply(run: Run, new: r.Inputs, old: r.Inputs | None) -> None:
-    """`old` is what was last applied to this same cluster."""
-    match new:
-        case r.Claim():
-            removal.prepare(run, new.work)
-            if isinstance(old, r.Claim) and new.objects:
-                wanted = set(map(str, new.objects))
-                claims.prune(
-                    run, (each for each in old.objects if str(each) not in wanted), old.claim
-                )
-        case r.OlmReady():
-            reservations.release(run.client, OLM_KEY)
-            readiness.wait_for_olm(run, new.namespace, new.deployments)
-        case r.CatalogReady():
-            reservations.release(run.client, catalog_key(new.namespace, new.name))
-            readiness.wait_for_catalog(run, new.namespace, new.name, new.deployment)
-        case r.Prepare():
-            removal.prepare(run, new.work)
-            repair(run, new.repairs)
-        case r.Subscribe():
-            _subscribe(run, new, old if isinstance(old, r.Subscribe) else None)
-        case r.RollOut() if new.work:
-            roll_out(run, new.work, partial(blockers, run.client, new.work))
-            repair(run, new.repairs)
+def _claim(run: Run, new: inputs.Claim, old: inputs.Claim | None) -> None:
+    removal.prepare(run, new.work)
+    if old and new.objects:
+        kept = set(map(str, new.objects))
+        claims.prune(run, (target for target in old.objects if str(target) not in kept), old.claim)
 
 
-def _subscribe(run: Run, new: r.Subscribe, old: r.Subscribe | None) -> None:
+def _release(run: Run, old: inputs.Claim) -> None:
+    _withdraw(run, old)
+    if old.objects:
+        claims.RELEASE[old.of](run, old.objects, old.claim)
+
+
+def _wait_for_olm(run: Run, new: inputs.OlmReady, _: object) -> None:
+    reservations.release(run.client, OLM_KEY)
+    readiness.wait_for_olm(run, new.namespace, new.deployments)
+
+
+def _wait_for_catalog(run: Run, new: inputs.CatalogReady, _: object) -> None:
+    reservations.release(run.client, catalog_key(new.namespace, new.name))
+    readiness.wait_for_catalog(run, new.namespace, new.name, new.deployment)
+
+
+def _prepare(run: Run, new: inputs.Prepare, _: object) -> None:
+    removal.prepare(run, new.work)
+    repair(run, new.repairs)
+
+
+def _withdraw(run: Run, old: inputs.Claim | inputs.Prepare) -> None:
+    reservations.withdraw(run.client, old.work.reserve, old.work.owner)
+
+
+def _subscribe(run: Run, new: inputs.Subscribe, old: inputs.Subscribe | None) -> None:
     package = new.spec.package
     if old and (old.namespace, old.spec.package) != (new.namespace, package):
         former = Uninstall(old.namespace, old.spec.package, returning=old.spec.package == package)
@@ -72,11 +73,28 @@ def _subscribe(run: Run, new: r.Subscribe, old: r.Subscribe | None) -> None:
         subscriptions.annotate(run.client, new.namespace, package, annotations)
 
 
-def delete(run: Run, old: r.Inputs) -> None:
-    if isinstance(old, r.Claim | r.Prepare):
-        reservations.withdraw(run.client, old.work.reserve, old.work.owner)
-    match old:
-        case r.Claim() if old.objects:
-            _RELEASE[old.of](run, old.objects, old.claim)
-        case r.Subscribe():
-            removal.uninstall(run, Uninstall(old.namespace, old.spec.package), old.claim)
+def _unsubscribe(run: Run, old: inputs.Subscribe) -> None:
+    removal.uninstall(run, Uninstall(old.namespace, old.spec.package), old.claim)
+
+
+def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
+    if new.work:
+        # It loads the whole planner, which a preview and an idle run do not need.
+        from olm_components.workflow.planning.approval import blockers
+
+        roll_out(run, new.work, partial(blockers, run.client, new.work))
+        repair(run, new.repairs)
+
+
+_ALL: tuple[Handler[Any], ...] = (
+    # The protocol itself compares the cluster's identity, since every resource depends on it.
+    Handler(inputs.Identity),
+    Handler(inputs.Barrier),
+    Handler(inputs.Claim, _claim, _release),
+    Handler(inputs.OlmReady, _wait_for_olm),
+    Handler(inputs.CatalogReady, _wait_for_catalog),
+    Handler(inputs.Prepare, _prepare, _withdraw),
+    Handler(inputs.Subscribe, _subscribe, _unsubscribe),
+    Handler(inputs.RollOut, _roll_out),
+)
+HANDLERS: Mapping[str, Handler[Any]] = {handler.inputs_type.token: handler for handler in _ALL}

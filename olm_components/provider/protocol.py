@@ -26,11 +26,10 @@ from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc
 from olm_components.cluster.client import Client
 from olm_components.cluster.waiting import Run
 from olm_components.model.errors import OlmError, spelled_out
-from olm_components.model.v0 import provider_inputs
-from olm_components.provider import handlers
+from olm_components.model.v0.provider_inputs import OBSERVED, Identity, Inputs, claim_of
+from olm_components.provider.handlers import HANDLERS
 from olm_components.report.escape import printable
 
-_TYPES = {each.token: each for each in provider_inputs.Inputs.__subclasses__()}
 _OUTPUTS = frozenset({"claim"})
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
@@ -55,9 +54,18 @@ def _plain(properties: Struct) -> dict[str, Any]:
     return dict(whole(MessageToDict(properties)))
 
 
-def _typed(urn: str, properties: dict[str, Any]) -> provider_inputs.Inputs:
+def _typed(urn: str, properties: dict[str, Any]) -> Inputs:
     token = urn.split("::")[2].rpartition("$")[2]
-    return msgspec.convert(properties, _TYPES[token])
+    inputs_type: type[Inputs] = HANDLERS[token].inputs_type
+    return msgspec.convert(properties, inputs_type)
+
+
+def _wrong_cluster(recorded: str, observed: str) -> OlmError:
+    return OlmError(
+        f"this stack belongs to the cluster whose kube-system has UID {recorded}, but the "
+        f"kubeconfig leads to one with UID {observed}. Nothing was changed. If the cluster was "
+        f"rebuilt, accept it with `uid: {observed}` under `cluster:`."
+    )
 
 
 def _explained(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -86,7 +94,8 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
         client.patience = _PATIENCE
         return client, uid
 
-    def _live_uid(self) -> str:
+    @property
+    def _uid(self) -> str:
         return self._connection[1]
 
     def _run(self, urn: str, timeout: float) -> Run:
@@ -132,17 +141,17 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
     @_explained
     def Diff(self, request: Any) -> Any:
         olds, news = _plain(request.olds), _plain(request.news)
-        if isinstance(old := _typed(request.urn, olds), provider_inputs.Identity):
+        if isinstance(old := _typed(request.urn, olds), Identity):
             expected = news.get("expectedUid", "")
             same = expected != _UNKNOWN and self._identify(expected, old) == old.cluster_uid
             changed = [] if same else ["expectedUid"]
         else:
-            declared = (olds.keys() | news.keys()) - provider_inputs.OBSERVED - _OUTPUTS
+            declared = (olds.keys() | news.keys()) - OBSERVED - _OUTPUTS
             changed = sorted(key for key in declared if olds.get(key) != news.get(key))
             # A refresh diffs stored inputs without checking them; what they had pending is done.
             if request.urn in self._checked:
                 changed += ["pending"] if news.get("pending") else []
-                changed += ["claim"] if old.claim != provider_inputs.claim_of(request.urn) else []
+                changed += ["claim"] if old.claim != claim_of(request.urn) else []
         verdict = proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE
         return proto.DiffResponse(changes=verdict, diffs=changed)
 
@@ -160,31 +169,28 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
     @_explained
     def Delete(self, request: Any) -> Any:
         old = _typed(request.urn, _plain(request.properties))
-        if old.cluster_uid == self._live_uid():
-            handlers.delete(self._run(request.urn, request.timeout or old.timeout), old)
+        if old.cluster_uid == self._uid:
+            HANDLERS[old.token].delete(self._run(request.urn, request.timeout or old.timeout), old)
         elif not self._accepted:
-            raise handlers.wrong_cluster(old.cluster_uid, self._live_uid())
+            raise _wrong_cluster(old.cluster_uid, self._uid)
         return Empty()
 
-    def _identify(self, expected: str, old: provider_inputs.Inputs | None) -> str:
-        live = self._live_uid()
-        if (recorded := expected or (old.cluster_uid if old else live)) != live:
-            raise handlers.wrong_cluster(recorded, live)
+    def _identify(self, expected: str, old: Inputs | None) -> str:
+        if (recorded := expected or (old.cluster_uid if old else self._uid)) != self._uid:
+            raise _wrong_cluster(recorded, self._uid)
         self._accepted = bool(expected)
-        return live
+        return self._uid
 
-    def _apply(
-        self, urn: str, inputs: Struct, old: provider_inputs.Inputs | None, timeout: float
-    ) -> Any:
-        properties = _plain(inputs) | {"claim": provider_inputs.claim_of(urn)}
+    def _apply(self, urn: str, inputs: Struct, old: Inputs | None, timeout: float) -> Any:
+        properties = _plain(inputs) | {"claim": claim_of(urn)}
         new = _typed(urn, properties)
-        if isinstance(new, provider_inputs.Identity):
+        if isinstance(new, Identity):
             properties["clusterUid"] = self._identify(new.expected_uid, old)
-        elif new.cluster_uid != self._live_uid():
-            raise handlers.wrong_cluster(new.cluster_uid, self._live_uid())
+        elif new.cluster_uid != self._uid:
+            raise _wrong_cluster(new.cluster_uid, self._uid)
         else:
             here = old if old and old.cluster_uid == new.cluster_uid else None
-            handlers.apply(self._run(urn, timeout or new.timeout), new, here)
+            HANDLERS[new.token].apply(self._run(urn, timeout or new.timeout), new, here)
         outputs = Struct()
         outputs.update(properties)
         return outputs

@@ -75,3 +75,6 @@ def release_olm(run: Run, objects: Sequence[ObjectReference], claim: str) -> Non
     _delete(run, (each for each in held if each[0] not in (kinds.NAMESPACE, kinds.CRD)))
     _delete(run, (each for each in held if each[0] == kinds.CRD))
     run.until_gone(kinds.CRD, None, {each.name for kind, each in held if kind == kinds.CRD})
+
+
+RELEASE = {"olm": release_olm, "catalog": release_catalog, "group": release_group}

@@ -25,6 +25,8 @@ class Inputs(Fields, frozen=True, kw_only=True):
     timeout: int = DEFAULT_TIMEOUT
     # An output only: the mark on the objects that this resource may delete.
     claim: str = ""
+    # What is left to do. For a Subscription, why it must be written.
+    pending: tuple[str, ...] = ()
 
 
 class Identity(Inputs, frozen=True):
@@ -51,6 +53,8 @@ class OlmReady(Inputs, frozen=True):
     token = "olm:index:OlmReady"
     namespace: str
     deployments: tuple[str, ...]
+    # A new version is waited for again.
+    version: str = ""
 
 
 class CatalogReady(Inputs, frozen=True):
@@ -58,6 +62,8 @@ class CatalogReady(Inputs, frozen=True):
     namespace: str
     name: str
     deployment: str = ""
+    # A digest of what it serves. New content is waited for again.
+    revision: str = ""
 
 
 class Prepare(Inputs, frozen=True):
@@ -79,8 +85,6 @@ class Subscribe(Inputs, frozen=True):
     secrets: dict[str, str] = {}
     secret_revisions: dict[str, str] = {}
     listed_objects: tuple[str, ...] = ()
-    # Whether the Subscription must be written, and why.
-    pending: tuple[str, ...] = ()
 
 
 class RollOut(Inputs, frozen=True):
@@ -89,3 +93,6 @@ class RollOut(Inputs, frozen=True):
     work: Goal | None = None
     # Of `after` objects, which may need the operator.
     repairs: tuple[Repair, ...] = ()
+    # The revision of each catalog, and the secrets' values. A change in one runs it again.
+    catalogs: tuple[str, ...] = ()
+    secrets: dict[str, str] = {}
