@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -14,7 +15,7 @@ from kubernetes import config
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
 
-from olm_components.cluster.kinds import NAMESPACE, Kind
+from olm_components.cluster.kinds import NAMESPACE, Kind, api_path
 from olm_components.model.errors import OlmError
 
 Object = dict[str, Any]
@@ -22,6 +23,7 @@ Objects = list[Object]
 
 FIELD_MANAGER = "olm-components"
 _PAGE = 500
+_CONFLICTS = 10
 _TRANSIENT = frozenset({429, 500, 502, 503, 504})
 
 
@@ -33,6 +35,31 @@ class ApiError(OlmError):
 
 class UnreachableError(OlmError):
     pass
+
+
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """End the block quietly at an ApiError with one of these statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
+
+
+def despite_conflicts[T](attempt: Callable[[], T]) -> T:
+    """Repeat a read and a write while somebody else writes between the two."""
+    for _ in range(_CONFLICTS - 1):
+        with ignoring(409):
+            return attempt()
+    return attempt()
+
+
+def true_condition(resource: Object, condition_type: str) -> Object | None:
+    conditions = resource.get("status", {}).get("conditions", ())
+    return next(
+        (c for c in conditions if (c["type"], c["status"]) == (condition_type, "True")), None
+    )
 
 
 class Client:
@@ -117,12 +144,9 @@ class Client:
         return self._send("GET", path, None, {}, None).data.decode(errors="replace")
 
     def _unless_missing(self, method: str, path: str, body: Any = None) -> Object | None:
-        try:
+        with ignoring(404):
             return self.request(method, path, body)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         return self._unless_missing("GET", kind.path(namespace, name))
@@ -155,8 +179,7 @@ class Client:
 
     def create(self, kind: Kind, body: Object) -> Object:
         path = kind.path(body["metadata"].get("namespace"))
-        typed = {"apiVersion": kind.api_version, "kind": kind.kind, **body}
-        return self.request("POST", f"{path}?fieldManager={FIELD_MANAGER}", typed)
+        return self.request("POST", f"{path}?fieldManager={FIELD_MANAGER}", kind.type_meta | body)
 
     def apply(self, body: Object, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Object:
         """Server-side apply, taking conflicting fields."""
@@ -182,8 +205,7 @@ class Client:
 
     def discover(self, api_version: str, kind: str) -> Kind | None:
         if (api_version, kind) not in self._discovered:
-            prefix = "/apis" if "/" in api_version else "/api"
-            listing = self._unless_missing("GET", f"{prefix}/{api_version}") or {}
+            listing = self._unless_missing("GET", api_path(api_version)) or {}
             for each in listing.get("resources", []):
                 if "/" not in each["name"]:
                     found = Kind(api_version, each["kind"], each["name"], each["namespaced"])

@@ -1,8 +1,12 @@
 """The Kubernetes kinds that the product reads and writes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
+
+
+def api_path(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
 @dataclass(frozen=True)
@@ -12,12 +16,18 @@ class Kind:
     plural: str
     namespaced: bool = True
 
+    @classmethod
+    def of_crd(cls, crd: dict[str, Any], version: str) -> Self:
+        spec, names = crd["spec"], crd["spec"]["names"]
+        namespaced = spec.get("scope") != "Cluster"
+        return cls(f"{spec['group']}/{version}", names["kind"], names["plural"], namespaced)
+
     @property
     def type_meta(self) -> dict[str, Any]:
         return {"apiVersion": self.api_version, "kind": self.kind}
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        parts = ["/apis" if "/" in self.api_version else "/api", self.api_version]
+        parts = [api_path(self.api_version)]
         if namespace and self.namespaced:
             parts += ["namespaces", quote(namespace, safe="")]
         parts.append(self.plural)
@@ -27,6 +37,7 @@ class Kind:
 
 
 _OLM = "operators.coreos.com/v1alpha1"
+_CRDS = "apiextensions.k8s.io/v1"
 
 CATALOG_SOURCE = Kind(_OLM, "CatalogSource", "catalogsources")
 CSV = Kind(_OLM, "ClusterServiceVersion", "clusterserviceversions")
@@ -37,12 +48,7 @@ OPERATOR_CONDITION = Kind("operators.coreos.com/v2", "OperatorCondition", "opera
 
 API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService", "apiservices", namespaced=False)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
-CRD = Kind(
-    "apiextensions.k8s.io/v1",
-    "CustomResourceDefinition",
-    "customresourcedefinitions",
-    namespaced=False,
-)
+CRD = Kind(_CRDS, "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 EVENT = Kind("v1", "Event", "events")
 JOB = Kind("batch/v1", "Job", "jobs")

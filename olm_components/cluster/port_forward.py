@@ -11,7 +11,7 @@ from typing import Any
 from kubernetes.client.exceptions import ApiException
 from kubernetes.stream.ws_client import portforward_call
 
-from olm_components.cluster.client import Client, Object
+from olm_components.cluster.client import Client, Object, true_condition
 from olm_components.cluster.kinds import CATALOG_SOURCE, POD, SERVICE
 from olm_components.model.errors import OlmError
 
@@ -78,9 +78,9 @@ def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:
     namespace, spec = service["metadata"]["namespace"], service["spec"]
     title = f"Service {namespace}/{service['metadata']['name']}"
     selector = ",".join(f"{key}={value}" for key, value in spec.get("selector", {}).items())
-    ready = (
-        [pod for pod in client.list(POD, namespace, selector) if _is_ready(pod)] if selector else []
-    )
+    pods = client.list(POD, namespace, selector) if selector else []
+    staying = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
+    ready = [pod for pod in staying if true_condition(pod, "Ready")]
     if not ready:
         raise OlmError(f"{title} has no ready pod, so its catalog cannot be read")
     pod = max(ready, key=lambda each: str(each["metadata"]["creationTimestamp"]))
@@ -93,11 +93,6 @@ def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:
     if isinstance(target, str) and target not in names:
         raise OlmError(f"{title} leads to the port {target!r}, which its pod does not have")
     return pod, names.get(target, target)
-
-
-def _is_ready(pod: Object) -> bool:
-    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", ())}
-    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
 
 
 def _open(client: Client, pod: Object, port: int) -> Any:

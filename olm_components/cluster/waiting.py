@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import ApiError, Client
+from olm_components.cluster.client import ApiError, Client, true_condition
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 from olm_components.planner.v0.diagnosis import pod_troubles
+
+
+def error_of_lines(*lines: str) -> OlmError:
+    """Return an error in which no text from the cluster can pose as a line of its own."""
+    return OlmError("\n".join(map(spelled_out, lines)))
 
 
 @dataclass
@@ -45,9 +50,7 @@ class Run:
             mirror.refresh()
             if not (last := trouble(mirror)):
                 return
-        raise OlmError(
-            "\n".join(map(spelled_out, [f"timed out after {self.timeout:g} s: {last}", *causes()]))
-        )
+        raise error_of_lines(f"timed out after {self.timeout:g} s: {last}", *causes())
 
     def until_gone(self, kind: kinds.Kind, namespace: str | None, names: set[str] | None) -> None:
         """With no names, until no object of the kind is left."""
@@ -69,9 +72,8 @@ class Run:
         except ApiError as error:
             return [f"pods could not be looked at: {error}"]
         refusals = [
-            f"Deployment {each['metadata']['name']}: {condition.get('message')}"
-            for each in deployments
-            for condition in each.get("status", {}).get("conditions", ())
-            if (condition["type"], condition["status"]) == ("ReplicaFailure", "True")
+            f"Deployment {deployment['metadata']['name']}: {failure.get('message')}"
+            for deployment in deployments
+            if (failure := true_condition(deployment, "ReplicaFailure"))
         ]
         return [*pod_troubles(pods), *refusals]

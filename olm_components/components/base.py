@@ -6,8 +6,8 @@ from typing import Any
 import pulumi
 from pulumi import Input, Output, Resource, ResourceOptions
 
+from olm_components.cluster.waiting import error_of_lines
 from olm_components.components.cluster import Cluster
-from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.ownership import CLAIM, OWNER
 from olm_components.model.plan import Finding, Plan, Severity
 from olm_components.model.v0 import provider_inputs
@@ -110,7 +110,7 @@ def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> 
     """Stop a component that is outside a stack file if it is blocked, or a saved plan lacks it."""
     found = tuple(findings)
     if errors := [finding.message for finding in found if finding.severity is Severity.ERROR]:
-        raise OlmError("\n".join(map(spelled_out, errors)))
+        raise error_of_lines(*errors)
     plan = Plan(
         stack=name,
         against="cluster",

@@ -11,8 +11,6 @@ from olm_components.model.manifest import Api, CsvKey, at, list_at, provided_api
 
 _CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions", False)
 
-# A namespace and the name of a CSV in it.
-
 
 def read_facts(
     client: Client,
@@ -70,11 +68,9 @@ def read_facts(
 
 def _served(crd: Object) -> Iterator[tuple[str, Kind]]:
     """The storage version first: it can be listed while a conversion webhook is down."""
-    spec = crd["spec"]
-    for version in sorted(spec["versions"], key=lambda version: not version["storage"]):
+    for version in sorted(crd["spec"]["versions"], key=lambda version: not version["storage"]):
         if version["served"]:
-            api_version, names = f"{spec['group']}/{version['name']}", spec["names"]
-            yield version["name"], Kind(api_version, names["kind"], names["plural"])
+            yield version["name"], Kind.of_crd(crd, version["name"])
 
 
 def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[ProvidedApis]:

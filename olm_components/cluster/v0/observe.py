@@ -70,9 +70,7 @@ def observe(client: Client) -> ClusterState:
         catalogs=msgspec.convert(listed[kinds.CATALOG_SOURCE], tuple[api.CatalogSource, ...]),
         namespaces=namespaces,
         objects={
-            str(
-                ObjectReference.to({"apiVersion": kind.api_version, "kind": kind.kind} | each)
-            ): each
+            str(ObjectReference.to(kind.type_meta | each)): each
             for kind in (kinds.NAMESPACE, kinds.OPERATOR_GROUP, kinds.CATALOG_SOURCE)
             for each in listed[kind]
         },

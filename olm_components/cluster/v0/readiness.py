@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import Object
+from olm_components.cluster.client import Object, true_condition
 from olm_components.cluster.v0.observe import ORIGINALS
 from olm_components.cluster.waiting import Run
 from olm_components.cluster.watch import Scope, Watch
@@ -72,11 +72,10 @@ def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> No
 def _serves(pod: Object, catalog: api.CatalogSource, written: int) -> bool:
     """`written` is the resourceVersion of a ConfigMap catalog's content."""
     containers = (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
-    conditions = pod.get("status", {}).get("conditions", ())
     if catalog.spec.image:
         # Admission may rewrite the registry, but not the digest.
         digest = catalog.spec.image.rpartition("@")[2]
         current = any(each["image"].endswith(digest) for each in containers)
     else:
         current = int(pod["metadata"]["labels"].get("olm.configMapResourceVersion", 0)) >= written
-    return current and any((c["type"], c["status"]) == ("Ready", "True") for c in conditions)
+    return current and bool(true_condition(pod, "Ready"))

@@ -56,9 +56,8 @@ def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
     names = {each.name for each in lineage}
     crds: list[str] = []
     if policy.delete_custom_resources:
-        others = (
-            c for c in all_csvs(client) if c.metadata.uid not in {o.metadata.uid for o in lineage}
-        )
+        own = {csv.metadata.uid for csv in lineage}
+        others = (csv for csv in all_csvs(client) if csv.metadata.uid not in own)
         crds = sorted(set(owned_crds(lineage)) - crds_in_use(others))
 
     # First, while the operator can still run their finalizers.
@@ -108,11 +107,9 @@ def _deployments_of(client: Client, namespace: str, csvs: set[str]) -> set[str]:
 def kind_of_crd(client: Client, name: str) -> kinds.Kind | None:
     if (crd := client.get(kinds.CRD, name)) is None:
         return None
-    spec = crd["spec"]
     # The stored version needs no conversion webhook.
-    version = max(spec["versions"], key=lambda each: (each["served"], each["storage"]))["name"]
-    names, namespaced = spec["names"], spec["scope"] == "Namespaced"
-    return kinds.Kind(f"{spec['group']}/{version}", names["kind"], names["plural"], namespaced)
+    version = max(crd["spec"]["versions"], key=lambda v: (v["served"], v["storage"]))
+    return kinds.Kind.of_crd(crd, version["name"])
 
 
 def _delete_custom_resources(run: Run, crd: str) -> None:
@@ -145,11 +142,7 @@ def count_objects(client: Client, namespace: str) -> int | None:
 def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
     groups = client.request("GET", "/apis")["groups"]
     for version in ("v1", *(each["preferredVersion"]["groupVersion"] for each in groups)):
-        prefix = "/apis" if "/" in version else "/api"
-        for each in client.request("GET", f"{prefix}/{version}")["resources"]:
-            if (
-                each["namespaced"]
-                and "deletecollection" in (each["verbs"] or ())
-                and each["kind"] != "Event"
-            ):
-                yield kinds.Kind(version, each["kind"], each["name"])
+        for resource in client.request("GET", kinds.api_path(version))["resources"]:
+            deletable = "deletecollection" in (resource["verbs"] or ())
+            if resource["namespaced"] and deletable and resource["kind"] != "Event":
+                yield kinds.Kind(version, resource["kind"], resource["name"])

@@ -4,11 +4,11 @@ Each has seen OLM, a catalog or an operator without an owner. Before its first w
 Lease for each of them, in one fixed order, so the first one that both want decides for all.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from olm_components.cluster.client import ApiError, Client
+from olm_components.cluster.client import Client, despite_conflicts, ignoring
 from olm_components.cluster.kinds import LEASE
 from olm_components.cluster.v0.observe import observe
 from olm_components.model.errors import OlmError
@@ -18,6 +18,8 @@ from olm_components.planner.v0.owners import owners
 # The one namespace that is there before anything has been installed.
 _NAMESPACE = "kube-system"
 _LIFETIME = timedelta(hours=1)
+# A role that may not write Leases still never overwrites another owner's Subscription.
+_if_permitted = partial(ignoring, 403)
 
 
 def reserve(client: Client, keys: tuple[str, ...], owner: str) -> None:
@@ -25,7 +27,7 @@ def reserve(client: Client, keys: tuple[str, ...], owner: str) -> None:
     try:
         with _if_permitted():
             for key in keys:
-                _take(client, key, owner)
+                despite_conflicts(partial(_take, client, key, owner))
         # Another run may have come and gone since this one planned.
         now = owners(observe(client)) if keys else {}
         if taken := next((key for key in keys if now.get(key, "") not in ("", owner)), None):
@@ -53,38 +55,18 @@ def withdraw(client: Client, keys: Iterable[str], owner: str) -> None:
 def _take(client: Client, key: str, owner: str) -> None:
     now, name = datetime.now(UTC), _name(key)
     spec = {"holderIdentity": owner, "acquireTime": now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
-    try:
-        if (lease := client.get(LEASE, name, _NAMESPACE)) is None:
-            client.create(
-                LEASE, {"metadata": {"name": name, "namespace": _NAMESPACE}, "spec": spec}
-            )
-            return
-        holder = lease["spec"]["holderIdentity"]
-        if (
-            holder != owner
-            and datetime.fromisoformat(lease["spec"]["acquireTime"]) + _LIFETIME > now
-        ):
-            raise OlmError(
-                f"{holder} is taking {key} right now. Nothing was changed. If that run was given "
-                f"up, delete Lease {_NAMESPACE}/{name}, which lapses after an hour."
-            )
-        version = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-        client.patch(LEASE, name, _NAMESPACE, {"metadata": version, "spec": spec})
-    except ApiError as error:
-        if error.status != 409:
-            raise
-        _take(client, key, owner)
+    if (lease := client.get(LEASE, name, _NAMESPACE)) is None:
+        client.create(LEASE, {"metadata": {"name": name, "namespace": _NAMESPACE}, "spec": spec})
+        return
+    holder = lease["spec"]["holderIdentity"]
+    if holder != owner and datetime.fromisoformat(lease["spec"]["acquireTime"]) + _LIFETIME > now:
+        raise OlmError(
+            f"{holder} is taking {key} right now. Nothing was changed. If that run was given "
+            f"up, delete Lease {_NAMESPACE}/{name}, which lapses after an hour."
+        )
+    version = {"resourceVersion": lease["metadata"]["resourceVersion"]}
+    client.patch(LEASE, name, _NAMESPACE, {"metadata": version, "spec": spec})
 
 
 def _name(key: str) -> str:
     return f"olm-components-{digest_of(key)}"
-
-
-@contextmanager
-def _if_permitted() -> Iterator[None]:
-    """A role that may not write Leases still never overwrites another owner's Subscription."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 403:
-            raise

@@ -3,18 +3,18 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import ApiError, Object
+from olm_components.cluster.client import Object, ignoring
 from olm_components.cluster.v0.observe import namespace_state, observe_namespace, scopes
 from olm_components.cluster.v0.subscriptions import set_approval
-from olm_components.cluster.waiting import Run
+from olm_components.cluster.waiting import Run, error_of_lines
 from olm_components.cluster.watch import Scope, Watch
-from olm_components.model.errors import OlmError, spelled_out
+from olm_components.model.errors import OlmError
 from olm_components.model.ownership import PROMPT
 from olm_components.model.plan import Finding
 from olm_components.model.v0.api import InstallPlan, Subscription
@@ -23,17 +23,6 @@ from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.work import Goal
 from olm_components.planner.v0 import rollout
 from olm_components.planner.v0.diagnosis import pod_troubles
-from olm_components.planner.v0.rollout import (
-    Adopt,
-    Approve,
-    Done,
-    Fail,
-    Prompt,
-    Record,
-    Replan,
-    RetryUnpack,
-    Wait,
-)
 
 # OLM may serve a catalog's old content for a few seconds, so a wrong answer is asked for again.
 _TRIES = 5
@@ -46,6 +35,8 @@ _PASSING = {
     "checks-skipped": 30,
 }
 _LOOK_AGAIN = 2
+# Someone else changed or deleted the object first; the next look shows how.
+_unless_changed = partial(ignoring, 404, 409)
 
 # Gives the errors that stand in the way of an approval, each with its CSV.
 type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Finding]]]
@@ -67,19 +58,9 @@ def _cleared_status() -> Object:
 
 def _subject(move: rollout.Move) -> object:
     match move:
-        case Approve(written) | Record(written):
+        case rollout.Approve(written) | rollout.Record(written):
             return written.metadata.resource_version
     return type(move)
-
-
-@contextmanager
-def _unless_changed() -> Iterator[None]:
-    """Someone else changed or deleted the object first; the next look shows how."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status not in (404, 409):
-            raise
 
 
 class _Rollout:
@@ -105,7 +86,7 @@ class _Rollout:
             if (now := rollout.steps_done(self._goal, live)) > done:
                 done, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
             move = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
-            if isinstance(move, Done):
+            if isinstance(move, rollout.Done):
                 self._finish(earlier)
                 self._say(f"{', '.join(each.csv for each in self._goal.targets)} ready")
                 return
@@ -121,7 +102,7 @@ class _Rollout:
 
     def _act(self, move: rollout.Move, live: NamespaceState, done: int) -> None:
         namespace, now = self._goal.namespace, time.monotonic()
-        if isinstance(move, Wait):
+        if isinstance(move, rollout.Wait):
             self._say(move.why)
             self._since = {move.why: self._since.get(move.why, now)}
             if move.then and now - self._since[move.why] >= move.seconds:
@@ -129,10 +110,10 @@ class _Rollout:
                 live = namespace_state(self._mirror.objects)
                 again = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
                 self._since.clear()
-                if isinstance(again, Wait) and again.then and again.why == move.why:
+                if isinstance(again, rollout.Wait) and again.then and again.why == move.why:
                     self._act(again.then, live, done)
             return
-        if isinstance(move, Fail):
+        if isinstance(move, rollout.Fail):
             raise self._failure(move.why)
         # The mirror lags behind our own writes.
         key = _subject(move)
@@ -140,34 +121,34 @@ class _Rollout:
             return
         self._quiet[key] = now + 1
         match move:
-            case Approve(plan) if not self._cleared(live, plan):
+            case rollout.Approve(plan) if not self._cleared(live, plan):
                 self._quiet[key] = time.monotonic() + _LOOK_AGAIN
-            case Approve(plan):
+            case rollout.Approve(plan):
                 version = {"resourceVersion": plan.metadata.resource_version}
                 patch = {"metadata": version, "spec": {"approved": True}}
                 self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, patch)
                 count = f"{done + 1}/{len(self._goal.steps)}"
                 self._say(f"approved {', '.join(sorted(plan.csvs))} ({count})")
                 self._tries.clear()
-            case Adopt(subscription, csv):
+            case rollout.Adopt(subscription, csv):
                 self._say(f"adopting {csv}")
                 status = {"status": _cleared_status() | {"installedCSV": csv, "currentCSV": csv}}
                 self._client.patch(
                     kinds.SUBSCRIPTION, subscription.name, namespace, status, "status"
                 )
-            case Prompt(plan):
+            case rollout.Prompt(plan):
                 touch = {"metadata": {"annotations": {PROMPT: str(time.time())}}}
                 self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, touch)
-            case Record(subscription):
+            case rollout.Record(subscription):
                 self._write_status(subscription, {"installedCSV": subscription.status.current_csv})
-            case Replan(why, unpredicted):
+            case rollout.Replan(why, unpredicted):
                 self._tries["replan"] += unpredicted
                 if self._tries["replan"] > _TRIES:
                     raise self._failure(f"nothing was approved: {why}")
                 self._quiet[key] = now + 2 ** (self._tries["replan"] - 1)
                 self._say(f"asking OLM to plan again: {why}")
                 self._discard(list(filter(rollout.discardable, live.install_plans)), always=True)
-            case RetryUnpack(why, step):
+            case rollout.RetryUnpack(why, step):
                 self._tries["unpack"] += 1
                 if self._tries["unpack"] > 2:
                     raise self._failure(why)
@@ -260,12 +241,8 @@ class _Rollout:
     def _failure(self, why: str) -> OlmError:
         goal, causes = self._goal, self._run.pod_troubles(self._goal.namespace)
         for job in self._unpack_jobs({each.image for step in goal.steps for each in step}):
-            metadata = job["metadata"]
-            pods = self._client.list(
-                kinds.POD, metadata["namespace"], f"job-name={metadata['name']}"
-            )
+            name, namespace = job["metadata"]["name"], job["metadata"]["namespace"]
+            pods = self._client.list(kinds.POD, namespace, f"job-name={name}")
             causes += pod_troubles(pods)[:1]
         advice = "`olmctl status` shows where it stands, and the edit that recovers it."
-        return OlmError(
-            "\n".join(map(spelled_out, [f"namespace {goal.namespace}: {why}", *causes, advice]))
-        )
+        return error_of_lines(f"namespace {goal.namespace}: {why}", *causes, advice)

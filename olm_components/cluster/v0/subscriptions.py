@@ -1,21 +1,18 @@
 """Writes a Subscription. One namespace has at most one for a package, whatever it is named."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import msgspec
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import FIELD_MANAGER, ApiError, Client, Object
+from olm_components.cluster.client import FIELD_MANAGER, Client, Object, despite_conflicts
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.ownership import LABELS, OWNER
 from olm_components.model.v0 import api
 from olm_components.model.v0.phases import Approval
 from olm_components.planner.v0.subscription_diff import meaning
-
-_ATTEMPTS = 10
 
 
 def find(client: Client, namespace: str, package: str) -> Object | None:
@@ -39,7 +36,7 @@ def write(
 ) -> None:
     """Always as Manual, so that nothing moves unreviewed. The rollout lets an Automatic one go."""
     held = msgspec.structs.replace(spec, install_plan_approval=Approval.MANUAL)
-    written = _despite_conflicts(lambda: _put(client, namespace, plain(held), annotations, labels))
+    written = despite_conflicts(lambda: _put(client, namespace, plain(held), annotations, labels))
     kept = meaning(msgspec.convert(written["spec"], api.SubscriptionSpec)).get("config", {})
     if lost := meaning(held).get("config", {}).keys() - kept.keys():
         raise OlmError(f"this cluster's OLM is too old for config.{', config.'.join(sorted(lost))}")
@@ -54,12 +51,8 @@ def _put(
 ) -> Object:
     if (live := find(client, namespace, spec["name"])) is None:
         name = re.sub("[^a-z0-9.-]", "-", spec["name"].lower())
-        metadata = {
-            "name": name,
-            "namespace": namespace,
-            "annotations": annotations,
-            "labels": labels,
-        }
+        metadata = {"name": name, "namespace": namespace, "labels": labels}
+        metadata["annotations"] = annotations
         return client.create(kinds.SUBSCRIPTION, {"metadata": metadata, "spec": spec})
     metadata = live["metadata"]
     held = metadata.get("annotations", {})
@@ -73,16 +66,6 @@ def _put(
     # A whole update, because fields that others set in the spec must go.
     path = f"{kinds.SUBSCRIPTION.path(namespace, metadata['name'])}?fieldManager={FIELD_MANAGER}"
     return client.request("PUT", path, live | {"spec": spec})
-
-
-def _despite_conflicts(attempt: Callable[[], Any]) -> Any:
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return attempt()
-        except ApiError as error:
-            if error.status != 409:
-                raise
-    return attempt()
 
 
 def annotate(client: Client, namespace: str, package: str, annotations: Mapping[str, str]) -> None:

@@ -75,9 +75,8 @@ class State:
             cause = done.stderr.decode(errors="replace").strip()
             raise OlmError(f"cannot read what this stack's state holds: {cause}")
         found = msgspec.json.decode(done.stdout, type=_Export).deployment or _Deployment()
-        return cls(
-            [*(found.resources or ()), *(e.resource for e in found.pending_operations or ())]
-        )
+        interrupted = (operation.resource for operation in found.pending_operations or ())
+        return cls([*(found.resources or ()), *interrupted])
 
     def check_removals(self, planned: Planned, cluster: ClusterState) -> None:
         """Raise OlmError if the plan removes what this state never held, or what it protects."""
@@ -102,17 +101,14 @@ class State:
         subscription = live.subscription(operator.package)
         policy = removal_of(subscription) if subscription and not operator.returning else Removal()
         groups = {crd.partition(".")[2] for crd in owned_crds(live.lineage(operator.package))}
-        for each in self.objects.values():
-            target = ObjectReference.to(each.inputs)
+        deletes_namespace = policy.delete_namespace and not operator.namespace_needed
+        for stored in self.objects.values():
+            target = ObjectReference.to(stored.inputs)
             home = target.name if target.kind == "Namespace" else target.namespace
-            if (
-                policy.delete_custom_resources and target.api_version.partition("/")[0] in groups
-            ) or (
-                policy.delete_namespace
-                and not operator.namespace_needed
-                and home == operator.namespace
-            ):
-                yield each
+            is_custom = target.api_version.partition("/")[0] in groups
+            with_namespace = deletes_namespace and home == operator.namespace
+            if with_namespace or (is_custom and policy.delete_custom_resources):
+                yield stored
 
 
 def _subscribes(stored: Stored, operator: Uninstall) -> bool:
