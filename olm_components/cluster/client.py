@@ -63,7 +63,7 @@ def true_condition(resource: Object, condition_type: str) -> Object | None:
 
 
 class Client:
-    """`kubeconfig` is a file's text or its path; None means KUBECONFIG or ~/.kube/config.
+    """Talks to one cluster. `kubeconfig` is text or a path; None means the environment's.
 
     Requests that fail in passing are repeated for `patience` seconds.
     """
@@ -152,7 +152,7 @@ class Client:
         return self._unless_missing("GET", kind.path(namespace, name))
 
     def list(self, kind: Kind, namespace: str | None = None, labels: str = "") -> Objects:
-        """A kind whose CRD is not installed has no objects."""
+        """Return the objects of a kind, or none if its CRD is not installed."""
         return self.list_with_version(kind, namespace, labels)[0]
 
     def list_with_version(
@@ -170,7 +170,7 @@ class Client:
     def watch(
         self, kind: Kind, namespace: str | None, labels: str, version: str
     ) -> tuple[urllib3.BaseHTTPResponse, Iterator[Object]]:
-        """The open response, for another thread to shut down, and its events."""
+        """Return the open response, for another thread to shut down, and its events."""
         query = {"watch": 1, "labelSelector": labels, "resourceVersion": version}
         path = f"{kind.path(namespace)}?{urlencode(query)}&timeoutSeconds={self.watch_seconds}"
         # The server ends the watch on time, so a longer silence means that the way there is dead.
@@ -182,7 +182,7 @@ class Client:
         return self.request("POST", f"{path}?fieldManager={FIELD_MANAGER}", kind.type_meta | body)
 
     def apply(self, body: Object, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Object:
-        """Server-side apply, taking conflicting fields."""
+        """Apply on the server's side, taking conflicting fields."""
         kind = self.discover(body["apiVersion"], body["kind"])
         if kind is None:
             raise OlmError(f"the cluster does not serve {body['kind']} in {body['apiVersion']}")
@@ -193,22 +193,22 @@ class Client:
     def patch(
         self, kind: Kind, name: str, namespace: str | None, patch: Object, subresource: str = ""
     ) -> Object:
-        """A merge patch. With metadata.resourceVersion in it, a changed object gives a 409."""
+        """Send a merge patch. With metadata.resourceVersion in it, a changed object gives a 409."""
         path = kind.path(namespace, name) + (f"/{subresource}" if subresource else "")
         query = f"fieldManager={FIELD_MANAGER}"
         return self.request("PATCH", f"{path}?{query}", patch, "application/merge-patch+json")
 
     def delete(self, kind: Kind, name: str, namespace: str | None = None, **options: Any) -> None:
-        """`options` are DeleteOptions. An object that is already gone is no error."""
+        """Delete an object, unless it is gone already. `options` are DeleteOptions."""
         body = {"propagationPolicy": "Background", **options}
         self._unless_missing("DELETE", kind.path(namespace, name), body)
 
     def discover(self, api_version: str, kind: str) -> Kind | None:
         if (api_version, kind) not in self._discovered:
             listing = self._unless_missing("GET", api_path(api_version)) or {}
-            for each in listing.get("resources", []):
-                if "/" not in each["name"]:
-                    found = Kind(api_version, each["kind"], each["name"], each["namespaced"])
+            for entry in listing.get("resources", []):
+                if "/" not in entry["name"]:
+                    found = Kind(api_version, entry["kind"], entry["name"], entry["namespaced"])
                     self._discovered[api_version, found.kind] = found
         return self._discovered.get((api_version, kind))
 

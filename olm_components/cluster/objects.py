@@ -22,14 +22,14 @@ _DISCOVERY_SECONDS = 30
 def read_objects(
     client: Client, manifests: Iterable[Object]
 ) -> tuple[dict[str, Object], dict[str, str]]:
-    """Return the live objects that exist, and why others were refused, each by its identity."""
+    """Return the objects that exist, and why others were refused, each by its identity."""
     found, refused = {}, {}
 
     def read(reference: ObjectReference) -> None:
         try:
             kind = client.discover(reference.api_version, reference.kind)
-            if kind and (live := client.get(kind, reference.name, reference.namespace)):
-                found[str(reference)] = live
+            if kind and (observed := client.get(kind, reference.name, reference.namespace)):
+                found[str(reference)] = observed
         except ApiError as error:
             # A conversion webhook's error can quote the resource; RBAC's names verb and resource.
             refused[str(reference)] = str(error) if error.status == 403 else f"HTTP {error.status}"
@@ -55,13 +55,13 @@ def refusal(client: Client, manifest: Object, manager: str) -> str:
 
 
 def repair(run: Run, repairs: Sequence[Repair]) -> None:
-    for each in repairs:
-        target, kind = each.target, _served(run, each.target)
+    for fix in repairs:
+        target, kind = fix.target, _served(run, fix.target)
         run.status(f"repairing {target}")
-        if each.patch and run.client.get(kind, target.name, target.namespace):
-            run.client.patch(kind, target.name, target.namespace, msgspec.json.decode(each.patch))
-        if each.manifest:
-            run.client.apply(_as_stored(each.manifest), manager=each.manager)
+        if fix.patch and run.client.get(kind, target.name, target.namespace):
+            run.client.patch(kind, target.name, target.namespace, msgspec.json.decode(fix.patch))
+        if fix.manifest:
+            run.client.apply(_as_stored(fix.manifest), manager=fix.manager)
 
 
 def _served(run: Run, target: ObjectReference) -> Kind:
@@ -73,7 +73,7 @@ def _served(run: Run, target: ObjectReference) -> Kind:
 
 
 def _as_stored(manifest: Object) -> Object:
-    """Only a write to a Secret's `data` takes a key back from whoever changed it."""
+    """Move a Secret's `stringData` to `data`: only a write there takes a changed key back."""
     if manifest["kind"] != "Secret":
         return manifest
     texts = (manifest.get("stringData") or {}).items()

@@ -19,7 +19,7 @@ _SERVICE_ADDRESS = re.compile(r"(?:dns:///)?([a-z0-9-]+)(?:\.([a-z0-9-]+)(?:\.sv
 
 
 def forward_catalog(client: Client, name: str, namespace: str) -> AbstractContextManager[str]:
-    """A host:port on loopback that leads to the pod that OLM itself would ask."""
+    """Open a host:port on loopback that leads to the pod that OLM itself would ask."""
     return forward_address(client, _address(client, name, namespace), namespace)
 
 
@@ -83,12 +83,12 @@ def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:
     ready = [pod for pod in staying if true_condition(pod, "Ready")]
     if not ready:
         raise OlmError(f"{title} has no ready pod, so its catalog cannot be read")
-    pod = max(ready, key=lambda each: str(each["metadata"]["creationTimestamp"]))
+    pod = max(ready, key=lambda pod: str(pod["metadata"]["creationTimestamp"]))
     target = next((p["targetPort"] for p in spec.get("ports", ()) if p["port"] == port), port)
     names = {
-        each.get("name"): each["containerPort"]
+        exposed.get("name"): exposed["containerPort"]
         for container in pod["spec"]["containers"]
-        for each in container.get("ports", ())
+        for exposed in container.get("ports", ())
     }
     if isinstance(target, str) and target not in names:
         raise OlmError(f"{title} leads to the port {target!r}, which its pod does not have")

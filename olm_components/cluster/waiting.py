@@ -26,8 +26,8 @@ class Run:
     warn: Callable[[str], None] = lambda message: None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def ticks(self, mirror: Watch, timeout: float | None = None) -> Iterator[None]:
-        yield from mirror.changes(timeout or self.timeout, self.cancelled.is_set)
+    def ticks(self, watch: Watch, timeout: float | None = None) -> Iterator[None]:
+        yield from watch.changes(timeout or self.timeout, self.cancelled.is_set)
         if self.cancelled.is_set():
             raise OlmError("stopped between steps; run `pulumi up` again to go on")
 
@@ -37,35 +37,35 @@ class Run:
         *scopes: Scope,
         causes: Callable[[], list[str]] = list,
     ) -> None:
-        """Waits until there is no trouble left to name."""
+        """Wait until there is no trouble left to name."""
         last = ""
-        with Watch(self.client, *scopes) as mirror:
-            for _ in self.ticks(mirror):
-                if not (now := trouble(mirror)):
+        with Watch(self.client, *scopes) as watch:
+            for _ in self.ticks(watch):
+                if not (now := trouble(watch)):
                     if last:
                         self.status("done")
                     return
                 if now != last:
                     self.status(last := now)
-            mirror.refresh()
-            if not (last := trouble(mirror)):
+            watch.refresh()
+            if not (last := trouble(watch)):
                 return
         raise error_of_lines(f"timed out after {self.timeout:g} s: {last}", *causes())
 
     def until_gone(self, kind: kinds.Kind, namespace: str | None, names: set[str] | None) -> None:
-        """With no names, until no object of the kind is left."""
+        """Wait for the named objects to go or, with None, for all of the kind."""
 
-        def left(mirror: Watch) -> str:
-            held = (each["metadata"] for each in mirror.objects(kind))
-            if each := next((m for m in held if names is None or m["name"] in names), None):
-                finalizers = ", ".join(each.get("finalizers", ())) or "none"
-                return f"waiting for {kind.kind} {each['name']} to go (finalizers: {finalizers})"
+        def left(watch: Watch) -> str:
+            held = (item["metadata"] for item in watch.objects(kind))
+            if first := next((m for m in held if names is None or m["name"] in names), None):
+                finalizers = ", ".join(first.get("finalizers", ())) or "none"
+                return f"waiting for {kind.kind} {first['name']} to go (finalizers: {finalizers})"
             return ""
 
         self.until(left, Scope(kind, namespace))
 
     def pod_troubles(self, namespace: str, labels: str = "") -> list[str]:
-        """Why pods do not run, or cannot be made at all, as under Pod Security."""
+        """Return why pods do not run, or cannot be made at all, as under Pod Security."""
         try:
             pods = self.client.list(kinds.POD, namespace, labels)
             deployments = self.client.list(kinds.DEPLOYMENT, namespace, labels)

@@ -41,10 +41,10 @@ class Watch:
 
     def objects(self, kind: Kind) -> list[Object]:
         held = (self._objects[scope] for scope in self._scopes if scope.kind == kind)
-        return [each for objects in held for each in list(objects.values())]
+        return [item for objects in held for item in list(objects.values())]
 
     def changes(self, timeout: float, stop: Callable[[], bool] = bool) -> Iterator[None]:
-        """Yields at once, after each change and every second, until the timeout or `stop`."""
+        """Yield at once, after each change and every second, until the timeout or `stop`."""
         deadline = time.monotonic() + timeout
         while not stop():
             self._changed.clear()
@@ -57,7 +57,7 @@ class Watch:
 
     def _list(self, scope: Scope) -> str:
         items, version = self._client.list_with_version(scope.kind, scope.namespace, scope.labels)
-        self._objects[scope] = {each["metadata"]["uid"]: each for each in items}
+        self._objects[scope] = {item["metadata"]["uid"]: item for item in items}
         self._changed.set()
         return version
 

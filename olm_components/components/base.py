@@ -55,7 +55,7 @@ class Component(pulumi.ComponentResource):
         after: Iterable[Resource] = (),
         paused: bool = False,
     ) -> pulumi.CustomResource:
-        """One of our provider's resources."""
+        """Register one of our provider's resources. If `paused`, a new declaration is ignored."""
         given = {**inputs, "clusterUid": self.cluster.uid, "timeout": self.timeout}
         frozen = sorted(inputs.keys() - provider_inputs.OBSERVED) if paused else None
         opts = self.inside(after, provider=self.cluster.olm, ignore_changes=frozen)
@@ -70,7 +70,7 @@ class Component(pulumi.ComponentResource):
         paused: bool = False,
         **preparation: Any,
     ) -> tuple[pulumi.CustomResource, dict[str, Any]]:
-        """The resource that deletes these objects, and the annotations that allow it to.
+        """Register the resource that deletes these objects. Return it, and the marks they need.
 
         It carries out the `preparation`, if there is one, before the objects are written.
         """
@@ -87,7 +87,7 @@ class Component(pulumi.ComponentResource):
         manager: str = "olm-components",
         paused: bool = False,
     ) -> pulumi.CustomResource:
-        """An object that pulumi-kubernetes writes and never deletes; only a claim may."""
+        """Register an object for pulumi-kubernetes to write. Only a claim may delete it."""
         own = {MANAGER: manager, **(manifest["metadata"].get("annotations") or {})}
         more = annotations or {}
         merged = more.apply(own.__or__) if isinstance(more, Output) else own | more
@@ -123,8 +123,8 @@ def check_alone(name: str, findings: Iterable[Finding], state: ClusterState) -> 
 
 
 def once(done: Sequence[Resource], value: Input[Any]) -> Output[Any]:
-    """The value, when those resources are in place. Unlike an ID, a URN is known in a preview."""
-    return Output.all(value, *(each.urn for each in done)).apply(lambda values: values[0])
+    """Return the value once those resources are in place, by their URNs, which a preview knows."""
+    return Output.all(value, *(resource.urn for resource in done)).apply(lambda values: values[0])
 
 
 async def if_known[T](output: Output[T]) -> T | None:

@@ -57,35 +57,35 @@ class CatalogSource(Component):
         if sum(source is not None for source in (image, address, config_map)) != 1:
             raise OlmError(f"CatalogSource {name} takes one of image, address and config_map")
         super().__init__("CatalogSource", name, cluster, opts, owner, timeout, olm)
+        release = olm.release if olm else None
+        polling = None if poll_interval is None else {"registryPoll": {"interval": poll_interval}}
         settings = {
             "priority": priority,
             "secrets": secrets,
             "grpcPodConfig": grpc_pod_config,
             "displayName": display_name,
             "publisher": publisher,
-            "updateStrategy": None
-            if poll_interval is None
-            else {"registryPoll": {"interval": poll_interval}},
+            "updateStrategy": polling,
         }
 
-        def declare(live: Observed, given: dict[str, Any]) -> GivenCatalog:
+        def declare(observed: Observed, given: dict[str, Any]) -> GivenCatalog:
             typed = convert_arguments(given["settings"], CatalogSourceSettings, name)
             if reference := given["image"]:
                 exact = pinned(reference, Reader().resolve(reference))
                 source = {"image": reference if typed.update_strategy else exact}
             else:
                 source = {"address": given["address"]} if address else {"configMap": given["name"]}
-            home = given["namespace"] or global_namespace(olm.release if olm else None, live.state)
+            home = given["namespace"] or global_namespace(release, observed.state)
             catalog = DesiredCatalog(given["name"], home, spec=catalog_spec(typed, source))
             desired = Desired(name, self.owner, whole=False, catalogs={name: catalog})
-            findings = list(catalog_findings(desired, live.state))
-            if given["data"] and not findings and _data_on(live, catalog) != given["data"]:
+            findings = list(catalog_findings(desired, observed.state))
+            if given["data"] and not findings and _data_on(observed, catalog) != given["data"]:
                 message = f"CatalogSource {home}/{catalog.name} gets new content."
                 findings.append(finding("catalog-changed", message))
-            check_alone(name, findings, live.state)
+            check_alone(name, findings, observed.state)
             # Its Subscriptions are written after it, and an Automatic one would not wait for them.
-            hold = automatic_users(catalog, self.owner, live.state) if findings else ()
-            preparation = Preparation(to_reserve(desired, live.state), self.owner, tuple(hold))
+            hold = automatic_users(catalog, self.owner, observed.state) if findings else ()
+            preparation = Preparation(to_reserve(desired, observed.state), self.owner, tuple(hold))
             return GivenCatalog(catalog, given["data"], preparation)
 
         given: dict[str, Any] = {"name": source_name or name, "namespace": namespace}
@@ -102,5 +102,5 @@ class CatalogSource(Component):
         self.namespace: Output[str] = once([self.ready], catalog.namespace)
 
 
-def _data_on(live: Observed, catalog: DesiredCatalog) -> Any:
-    return (live.client.get(CONFIG_MAP, catalog.name, catalog.namespace) or {}).get("data")
+def _data_on(observed: Observed, catalog: DesiredCatalog) -> Any:
+    return (observed.client.get(CONFIG_MAP, catalog.name, catalog.namespace) or {}).get("data")

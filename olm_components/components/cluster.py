@@ -83,11 +83,11 @@ class Cluster(pulumi.ComponentResource):
 
     @cached_property
     def observed(self) -> Output[Observed]:
-        """Unknown while a preview does not know the kubeconfig."""
+        """Read the cluster once. The result is unknown while the kubeconfig is."""
         read = plainly(lambda given: Observed.read(given["kubeconfig"], given["context"]))
         return Output.unsecret(Output.all(**self._connection).apply(read))
 
     def derive[T](self, function: Callable[..., T], *inputs: Any) -> Output[T]:
-        """`function(live, *inputs)`, once all are known. Its result must hold no secret."""
+        """Call `function(observed, *inputs)` once all are known. It must return no secret."""
         call = plainly(lambda values: function(*values))
         return Output.unsecret(Output.all(self.observed, *inputs).apply(call))

@@ -10,7 +10,7 @@ from pulumi import Output, ResourceOptions
 from olm_components.components.base import Component, if_known
 from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
-from olm_components.components.register.stack import Builder
+from olm_components.components.register.stack import StackBuilder
 from olm_components.model.v0.provider_inputs import Barrier
 from olm_components.stack.load import find_stack, load_stack
 
@@ -36,32 +36,34 @@ class OlmStack(Component):
         if cluster is None:
             config, context = pulumi.Config(), declaration.cluster.context
             kubeconfig = pulumi.runtime.get_config(config.full_key("kubeconfig"))
-            builder = Builder(stack, lambda: Observed.read(kubeconfig, context), protected)
+            builder = StackBuilder(stack, lambda: Observed.read(kubeconfig, context), protected)
             uid = declaration.cluster.uid
             cluster = Cluster(name, context=context, kubeconfig=kubeconfig, uid=uid)
             # The plan has read the cluster already.
-            cluster.observed = Output.from_input(cast(Observed, builder.live))
+            cluster.observed = Output.from_input(cast(Observed, builder.observed))
         owner = declaration.owner or f"{pulumi.get_project()}/{stack.name}"
         super().__init__("OlmStack", name, cluster, opts, owner, declaration.timeout)
 
         async def later() -> Any:
-            live = await if_known(cluster.observed)
-            return plainly(Builder)(stack, (lambda: live) if live else None, protected).build(self)
+            observed = await if_known(cluster.observed)
+            return plainly(StackBuilder)(
+                stack, (lambda: observed) if observed else None, protected
+            ).build(self)
 
         built: Output[Any] = Output.from_input(builder.build(self) if builder else later())
         if not builder:
             # Whatever depends on this component finds this child, and so waits for the later ones.
-            done = ResourceOptions(depends_on=built.apply(lambda each: each[0]))
+            done = ResourceOptions(depends_on=built.apply(lambda result: result[0]))
             opts = self.inside(provider=cluster.olm).merge(done)
             pulumi.CustomResource(Barrier.token, name, {"clusterUid": cluster.uid}, opts)
         # By operator: its package, namespace, channel and installed version.
-        self.operators: Output[dict[str, dict[str, str]]] = built.apply(lambda each: each[1])
+        self.operators: Output[dict[str, dict[str, str]]] = built.apply(lambda result: result[1])
         self.register_outputs({})
 
     @classmethod
     @plainly
     def for_current_stack(cls) -> OlmStack:
-        """Builds stacks/<Pulumi stack>.yaml, and exports `operators`."""
+        """Build stacks/<Pulumi stack>.yaml, and export `operators`."""
         # Registering resources makes many objects and little garbage, in a short-lived program.
         gc.set_threshold(1_000_000)
         stack = cls("olm", file=find_stack(pulumi.get_stack()))

@@ -68,7 +68,7 @@ class Subscription(Component):
         **operator: Unpack[OperatorArgs],
     ) -> None:
         operators = [*alongside, operator]
-        sources = [c for each in operators if isinstance(c := each["catalog"], CatalogSource)]
+        sources = [c for member in operators if isinstance(c := member["catalog"], CatalogSource)]
         super().__init__("Subscription", name, cluster, opts, owner, timeout, olm)
         release = olm.release if olm else None
         shared = {
@@ -83,24 +83,24 @@ class Subscription(Component):
             return refuse_blocked(found, state, bool(opts and opts.protect))
 
         group_input = operator_group.declared if operator_group else None
-        given = [_arguments(each) | shared for each in operators]
+        given = [_arguments(member) | shared for member in operators]
         planned = cluster.derive(plan, namespace, group_input, given)
-        work = planned.apply(lambda each: preparation_inputs(each.work.preparation, each.repairs))
+        work = planned.apply(lambda p: preparation_inputs(p.work.preparation, p.repairs))
         prepared = self.resource(Prepare, name, spread(work, ("work", "repairs", "pending")))
         group: Component | None = operator_group
         if group is None:
             inside = self.inside([prepared])
             group = Component("OperatorGroup", name, cluster, inside, self.owner, olm=olm)
-            desired = planned.apply(lambda each: each.desired.namespaces[0].group or DesiredGroup())
+            desired = planned.apply(lambda p: p.desired.namespaces[0].group or DesiredGroup())
             register_group(group, namespace, desired, release)
 
         subscriptions = {}
-        for index, each in enumerate(operators):
+        for index, member in enumerate(operators):
             # The config is part of the result, so that a secret in it makes the result secret.
-            inputs = Output.all(planned, namespace, each["package"], each.get("config"))
+            inputs = Output.all(planned, namespace, member["package"], member.get("config"))
             written = inputs.apply(lambda values: subscription_inputs(*values[:3]))
             public = spread(Output.unsecret(written), _WRITTEN)
-            title = name if each is operator else f"{name}/{_label(each['package'], index)}"
+            title = name if member is operator else f"{name}/{_label(member['package'], index)}"
             subscriptions[title] = public | spread(written, ["spec"])
         walk = Output.all(planned, namespace).apply(lambda values: rollout_inputs(*values))
         rollout = register_namespace(
@@ -108,17 +108,16 @@ class Subscription(Component):
             name,
             subscriptions,
             spread(walk, ("work", "pending", "findings")),
-            [each.revision for each in sources],
+            [source.revision for source in sources],
             [prepared, group, *sources],
         )
         Output.all(_announce(planned, rollout))
 
-        versions = planned.apply(lambda each: {o.package: o.to for o in each.plan.operators})
+        versions = planned.apply(lambda p: {op.package: op.to for op in p.plan.operators})
         # Each package's installed version, and this one's.
         self.versions: Output[dict[str, str]] = once([rollout], versions)
-        self.version: Output[str] = Output.all(self.versions, operator["package"]).apply(
-            lambda values: values[0][values[1]]
-        )
+        own = Output.all(self.versions, operator["package"])
+        self.version: Output[str] = own.apply(lambda values: values[0][values[1]])
         self.register_outputs({"version": self.version})
 
 
@@ -130,9 +129,8 @@ def _arguments(operator: OperatorArgs) -> dict[str, Any]:
     given: dict[str, Any] = dict(operator)
     if isinstance(catalog := operator["catalog"], CatalogSource):
         # An address can be read only once something answers there, and an ID is known only then.
-        waits = catalog.declared.apply(
-            lambda each: catalog.ready.id if each.catalog.spec and each.catalog.spec.address else ""
-        )
+        spec = catalog.declared.catalog.spec
+        waits = spec.apply(lambda known: catalog.ready.id if known and known.address else "")
         given["catalog"] = Output.all(catalog.declared, waits).apply(lambda values: values[0])
     return given
 

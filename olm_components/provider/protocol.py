@@ -45,9 +45,9 @@ def _plain(properties: Struct) -> dict[str, Any]:
             # A secret in the configuration, which is sent before we can decline them.
             return whole(value["value"])
         if isinstance(value, dict):
-            return {key: whole(each) for key, each in value.items() if each is not None}
+            return {key: whole(item) for key, item in value.items() if item is not None}
         if isinstance(value, list):
-            return [whole(each) for each in value]
+            return [whole(item) for item in value]
         # The protocol has only floats.
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -197,7 +197,7 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
 
 
 def main() -> None:
-    engine = next((each for each in reversed(sys.argv[1:]) if ":" in each), None)
+    engine = next((argument for argument in reversed(sys.argv[1:]) if ":" in argument), None)
     if engine is None:
         sys.exit("pulumi-resource-olm is a Pulumi plugin; Pulumi starts it by itself")
     server = grpc.server(

@@ -169,14 +169,14 @@ def _namespace(
 
 def _check_locked_catalogs(stack: StackFile, lock: Lock) -> None:
     ends: dict[tuple[str, str, str], tuple[str, str]] = {}
-    for name, each in lock.operators.items():
-        if stack.declaration.catalogs[each.catalog].locked:
+    for name, pin in lock.operators.items():
+        if stack.declaration.catalogs[pin.catalog].locked:
             entry = stack.declaration.operators.get(name)
-            end = "" if entry and entry.install_plan_approval == Approval.AUTOMATIC else each.csv
-            other, its = ends.setdefault((each.catalog, each.package, each.channel), (name, end))
+            end = "" if entry and entry.install_plan_approval == Approval.AUTOMATIC else pin.csv
+            other, its = ends.setdefault((pin.catalog, pin.package, pin.channel), (name, end))
             if its != end:
                 raise stack.error(
                     ("operators", name),
-                    f"a locked catalog ends channel {each.channel} at one version, and {other} "
-                    f"wants another. Declare catalog {each.catalog} twice, under two names",
+                    f"a locked catalog ends channel {pin.channel} at one version, and {other} "
+                    f"wants another. Declare catalog {pin.catalog} twice, under two names",
                 )

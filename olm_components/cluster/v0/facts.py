@@ -19,7 +19,7 @@ def read_facts(
     replaced: Collection[CsvKey],
     leaving: Collection[CsvKey],
 ) -> ClusterFacts:
-    """The APIs that the `leaving` CSVs provide are left out of their groups' claims."""
+    """Read the facts. The APIs of the `leaving` CSVs do not count as provided."""
     unread: dict[str, str] = {}
 
     @contextmanager
@@ -30,7 +30,7 @@ def read_facts(
             # Only the status: a conversion webhook's error can quote the resource.
             unread[key] = f"{what}: HTTP {error.status}"
 
-    def live_crd(name: str) -> LiveCrd | None:
+    def read_crd(name: str) -> LiveCrd | None:
         manifest, resources = None, {}
         with reading(name, f"the CRD {name} and its resources"):
             manifest = client.get(CRD, name)
@@ -39,9 +39,9 @@ def read_facts(
         return LiveCrd(manifest, resources) if manifest else None
 
     with ThreadPoolExecutor(4) as pool:
-        live = dict(zip(crds, pool.map(live_crd, crds), strict=True))
+        observed = dict(zip(crds, pool.map(read_crd, crds), strict=True))
     missing, conditions, openshift = set(), {}, ""
-    claims: tuple[ProvidedApis, ...] = ()
+    provided: tuple[ProvidedApis, ...] = ()
     for api in native_apis:
         with reading(str(api), f"whether the cluster serves {api}"):
             if client.discover(api.api_version, api.kind) is None:
@@ -50,7 +50,7 @@ def read_facts(
         with reading(f"{namespace}/{name}", f"whether {name} is Upgradeable"):
             conditions[namespace, name] = client.get(OPERATOR_CONDITION, name, namespace) or {}
     with reading(OPERATOR_GROUP.kind, "the APIs that other OperatorGroups provide"):
-        claims = tuple(_claims(client, leaving))
+        provided = tuple(_provided_by_groups(client, leaving))
     with reading(_CLUSTER_VERSION.kind, "the version of OpenShift"):
         # Asking for the object itself would be Forbidden, not NotFound, to a narrow role.
         if client.discover(_CLUSTER_VERSION.api_version, _CLUSTER_VERSION.kind):
@@ -58,22 +58,22 @@ def read_facts(
     return ClusterFacts(
         kube_version=client.request("GET", "/version")["gitVersion"],
         openshift_version=openshift or "",
-        crds={name: crd for name, crd in live.items() if crd},
+        crds={name: crd for name, crd in observed.items() if crd},
         missing_apis=frozenset(missing),
-        claims=claims,
+        claims=provided,
         conditions=conditions,
         unread=unread,
     )
 
 
 def _served(crd: Object) -> Iterator[tuple[str, Kind]]:
-    """The storage version first: it can be listed while a conversion webhook is down."""
+    """Yield the served versions, the stored one first: it needs no conversion webhook."""
     for version in sorted(crd["spec"]["versions"], key=lambda version: not version["storage"]):
         if version["served"]:
             yield version["name"], Kind.of_crd(crd, version["name"])
 
 
-def _claims(client: Client, leaving: Collection[CsvKey]) -> Iterator[ProvidedApis]:
+def _provided_by_groups(client: Client, leaving: Collection[CsvKey]) -> Iterator[ProvidedApis]:
     for group in client.list(OPERATOR_GROUP):
         namespace, targets = group["metadata"]["namespace"], list_at(group, "status", "namespaces")
         listed = at(group, "metadata", "annotations", "olm.providedAPIs") or ""

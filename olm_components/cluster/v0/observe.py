@@ -29,11 +29,11 @@ def scopes(namespace: str | None) -> tuple[Scope, ...]:
 
 
 def namespace_state(objects: Callable[[kinds.Kind], Objects]) -> NamespaceState:
-    manifests = {each["metadata"]["name"]: each for each in objects(kinds.CSV)}
+    manifests = {csv["metadata"]["name"]: csv for csv in objects(kinds.CSV)}
     csvs = msgspec.convert(list(manifests.values()), list[api.ClusterServiceVersion])
     return NamespaceState(
         msgspec.convert(objects(kinds.SUBSCRIPTION), tuple[api.Subscription, ...]),
-        tuple(each for each in csvs if not each.copied),
+        tuple(csv for csv in csvs if not csv.copied),
         msgspec.convert(objects(kinds.INSTALL_PLAN), tuple[api.InstallPlan, ...]),
         msgspec.convert(objects(kinds.OPERATOR_GROUP), tuple[api.OperatorGroup, ...]),
         manifests,
@@ -46,7 +46,7 @@ def observe_namespace(client: Client, namespace: str) -> NamespaceState:
 
 def all_csvs(client: Client) -> list[api.ClusterServiceVersion]:
     csvs = msgspec.convert(client.list(kinds.CSV, None, ORIGINALS), list[api.ClusterServiceVersion])
-    return [each for each in csvs if not each.copied]
+    return [csv for csv in csvs if not csv.copied]
 
 
 def observe(client: Client) -> ClusterState:
@@ -59,28 +59,28 @@ def observe(client: Client) -> ClusterState:
     )
     grouped: dict[str, dict[kinds.Kind, Objects]] = defaultdict(lambda: defaultdict(list))
     for scope in scopes(None):
-        for each in listed[scope.kind]:
-            grouped[each["metadata"]["namespace"]][scope.kind].append(each)
+        for item in listed[scope.kind]:
+            grouped[item["metadata"]["namespace"]][scope.kind].append(item)
     namespaces = {name: namespace_state(held.__getitem__) for name, held in grouped.items()}
-    metadata = {each["metadata"]["name"]: each["metadata"] for each in listed[kinds.NAMESPACE]}
+    metadata = {item["metadata"]["name"]: item["metadata"] for item in listed[kinds.NAMESPACE]}
     return ClusterState(
         live=True,
         uid=metadata["kube-system"]["uid"],
-        olm=next((_olm(each, namespaces) for each in listed[kinds.DEPLOYMENT]), None),
+        olm=next((_olm(found, namespaces) for found in listed[kinds.DEPLOYMENT]), None),
         catalogs=msgspec.convert(listed[kinds.CATALOG_SOURCE], tuple[api.CatalogSource, ...]),
         namespaces=namespaces,
         objects={
-            str(ObjectReference.to(kind.type_meta | each)): each
+            str(ObjectReference.to(kind.type_meta | item)): item
             for kind in (kinds.NAMESPACE, kinds.OPERATOR_GROUP, kinds.CATALOG_SOURCE)
-            for each in listed[kind]
+            for item in listed[kind]
         },
-        labels={name: each.get("labels", {}) for name, each in metadata.items()},
+        labels={name: fields.get("labels", {}) for name, fields in metadata.items()},
     )
 
 
 def _list(client: Client, *wanted: Scope) -> dict[kinds.Kind, Objects]:
     with ThreadPoolExecutor(len(wanted)) as pool:
-        lists = pool.map(lambda each: client.list(each.kind, each.namespace, each.labels), wanted)
+        lists = pool.map(lambda s: client.list(s.kind, s.namespace, s.labels), wanted)
         return {scope.kind: items for scope, items in zip(wanted, lists, strict=True)}
 
 

@@ -16,12 +16,12 @@ PACKAGES_API = "v1.packages.operators.coreos.com"
 
 
 def wait_for_olm(run: Run, namespace: str, deployments: Sequence[str]) -> None:
-    def trouble(mirror: Watch) -> str:
-        ready = {d["metadata"]["name"] for d in mirror.objects(kinds.DEPLOYMENT) if rolled_out(d)}
+    def trouble(watch: Watch) -> str:
+        ready = {d["metadata"]["name"] for d in watch.objects(kinds.DEPLOYMENT) if rolled_out(d)}
         if waiting := [name for name in (*deployments, "packageserver") if name not in ready]:
             return f"waiting for {', '.join(waiting)}"
-        csvs = msgspec.convert(mirror.objects(kinds.CSV), list[api.ClusterServiceVersion])
-        troubles = (csv_trouble(each) for each in csvs if each.name == "packageserver")
+        csvs = msgspec.convert(watch.objects(kinds.CSV), list[api.ClusterServiceVersion])
+        troubles = (csv_trouble(csv) for csv in csvs if csv.name == "packageserver")
         return next(troubles, "the packageserver CSV is missing")
 
     run.until(
@@ -33,7 +33,7 @@ def wait_for_olm(run: Run, namespace: str, deployments: Sequence[str]) -> None:
 
 
 def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> None:
-    """`deployment` serves a locked catalog; OLM makes the pods of the others."""
+    """Wait until the catalog serves. A locked one has a `deployment`; OLM makes others' pods."""
     own_pods = f"olm.catalogSource={name}"
     if deployment:
         # OLM leaves the pod behind when an image gives way to an address.
@@ -44,16 +44,16 @@ def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> No
     data = spec.get("configMap") and run.client.get(kinds.CONFIG_MAP, spec["configMap"], namespace)
     written = int(data["metadata"]["resourceVersion"]) if data else 0
 
-    def trouble(mirror: Watch) -> str:
-        catalogs = msgspec.convert(mirror.objects(kinds.CATALOG_SOURCE), list[api.CatalogSource])
-        if not (catalog := next((each for each in catalogs if each.name == name), None)):
+    def trouble(watch: Watch) -> str:
+        catalogs = msgspec.convert(watch.objects(kinds.CATALOG_SOURCE), list[api.CatalogSource])
+        if not (catalog := next((source for source in catalogs if source.name == name), None)):
             return f"CatalogSource {name} is missing; the next `pulumi up` puts it back"
         connection = catalog.status.connection_state
         # READY describes the old server for a while after a change.
         if catalog.spec.address:
             current = connection.address == catalog.spec.address
         else:
-            pods = mirror.objects(kinds.POD)
+            pods = watch.objects(kinds.POD)
             current = bool(pods) and all(_serves(pod, catalog, written) for pod in pods)
         if catalog.ready and current:
             return ""
@@ -70,12 +70,12 @@ def wait_for_catalog(run: Run, namespace: str, name: str, deployment: str) -> No
 
 
 def _serves(pod: Object, catalog: api.CatalogSource, written: int) -> bool:
-    """`written` is the resourceVersion of a ConfigMap catalog's content."""
+    """Return whether a pod serves the catalog's image, or its ConfigMap at version `written`."""
     containers = (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
     if catalog.spec.image:
         # Admission may rewrite the registry, but not the digest.
         digest = catalog.spec.image.rpartition("@")[2]
-        current = any(each["image"].endswith(digest) for each in containers)
+        current = any(container["image"].endswith(digest) for container in containers)
     else:
         current = int(pod["metadata"]["labels"].get("olm.configMapResourceVersion", 0)) >= written
     return current and bool(true_condition(pod, "Ready"))

@@ -23,20 +23,20 @@ def prepare(run: Run, preparation: Preparation) -> None:
     reserve(run.client, preparation.reserve, preparation.owner)
     for held in preparation.hold:
         set_approval(run.client, held.namespace, held.package, Approval.MANUAL)
-    for each in preparation.uninstall:
-        uninstall(run, each)
+    for operator in preparation.uninstall:
+        uninstall(run, operator)
     for catalog in preparation.catalogs:
         delete_catalog(run, catalog.namespace, catalog.name, leaving=True)
 
 
 def delete_catalog(run: Run, namespace: str, name: str, leaving: bool = False) -> None:
-    """One that is `leaving` goes although our Subscriptions name it: they are about to switch."""
+    """Delete a catalog that nothing uses. If it is `leaving`, our own users are about to switch."""
     subscriptions = msgspec.convert(run.client.list(kinds.SUBSCRIPTION), list[api.Subscription])
     users = [
-        f"{each.metadata.namespace}/{each.name}"
-        for each in subscriptions
-        if (each.spec.source_namespace, each.spec.source) == (namespace, name)
-        and not (leaving and CLAIM in each.metadata.annotations)
+        f"{user.metadata.namespace}/{user.name}"
+        for user in subscriptions
+        if (user.spec.source_namespace, user.spec.source) == (namespace, name)
+        and not (leaving and CLAIM in user.metadata.annotations)
     ]
     if users:
         run.warn(f"CatalogSource {namespace}/{name} stays: {', '.join(users)} still use it")
@@ -45,15 +45,15 @@ def delete_catalog(run: Run, namespace: str, name: str, leaving: bool = False) -
 
 
 def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
-    """With a `claim`, only if no other Pulumi resource has taken the Subscription over."""
+    """Remove an operator. With a `claim`, leave one that another resource has taken over."""
     client, namespace = run.client, operator.namespace
-    live = observe_namespace(client, namespace)
-    subscription = live.subscription(operator.package)
+    observed = observe_namespace(client, namespace)
+    subscription = observed.subscription(operator.package)
     if subscription and claim and subscription.metadata.annotations.get(CLAIM) != claim:
         return
     policy = removal_of(subscription) if subscription and not operator.returning else Removal()
-    lineage = live.lineage(operator.package, operator.csvs)
-    names = {each.name for each in lineage}
+    lineage = observed.lineage(operator.package, operator.csvs)
+    names = {csv.name for csv in lineage}
     crds: list[str] = []
     if policy.delete_custom_resources:
         own = {csv.metadata.uid for csv in lineage}
@@ -66,12 +66,12 @@ def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
     if subscription:
         if not operator.returning and claim:
             # A dependency would upgrade as soon as nothing holds it back.
-            for each in live.subscriptions:
-                if operator.package in dependents_of(each):
-                    set_approval(client, namespace, each.spec.package, Approval.MANUAL)
+            for other in observed.subscriptions:
+                if operator.package in dependents_of(other):
+                    set_approval(client, namespace, other.spec.package, Approval.MANUAL)
         run.status(f"removing {operator.package}")
         client.delete(kinds.SUBSCRIPTION, subscription.name, namespace)
-        for plan in live.install_plans:
+        for plan in observed.install_plans:
             ours = plan.csvs & {*names, subscription.status.current_csv}
             if ours and plan.status.phase != InstallPlanPhase.COMPLETE:
                 client.delete(kinds.INSTALL_PLAN, plan.name, namespace)
@@ -97,9 +97,9 @@ def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
 
 def _deployments_of(client: Client, namespace: str, csvs: set[str]) -> set[str]:
     return {
-        each["metadata"]["name"]
-        for each in client.list(kinds.DEPLOYMENT, namespace, "olm.owner")
-        if (owners := each["metadata"].get("ownerReferences"))
+        deployment["metadata"]["name"]
+        for deployment in client.list(kinds.DEPLOYMENT, namespace, "olm.owner")
+        if (owners := deployment["metadata"].get("ownerReferences"))
         and all(owner["name"] in csvs for owner in owners)
     }
 
@@ -114,8 +114,8 @@ def kind_of_crd(client: Client, name: str) -> kinds.Kind | None:
 
 def _delete_custom_resources(run: Run, crd: str) -> None:
     if kind := kind_of_crd(run.client, crd):
-        for each in run.client.list(kind):
-            run.client.delete(kind, each["metadata"]["name"], each["metadata"].get("namespace"))
+        for item in run.client.list(kind):
+            run.client.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"))
         run.until_gone(kind, None, None)
 
 
@@ -124,7 +124,7 @@ def _names(client: Client, kind: kinds.Kind, namespace: str | None) -> Objects:
 
 
 def count_custom_resources(client: Client, crd: str) -> int | None:
-    """None if they cannot be listed."""
+    """Return how many there are, or None if they cannot be listed."""
     try:
         kind = kind_of_crd(client, crd)
         return len(_names(client, kind, None)) if kind else 0
@@ -141,7 +141,7 @@ def count_objects(client: Client, namespace: str) -> int | None:
 
 def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
     groups = client.request("GET", "/apis")["groups"]
-    for version in ("v1", *(each["preferredVersion"]["groupVersion"] for each in groups)):
+    for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
         for resource in client.request("GET", kinds.api_path(version))["resources"]:
             deletable = "deletecollection" in (resource["verbs"] or ())
             if resource["namespaced"] and deletable and resource["kind"] != "Event":

@@ -38,7 +38,7 @@ def reserve(client: Client, keys: tuple[str, ...], owner: str) -> None:
 
 
 def release(client: Client, key: str) -> None:
-    """For once the object itself names its owner."""
+    """Give up a reservation, once the object itself names its owner."""
     with _if_permitted():
         client.delete(LEASE, _name(key), _NAMESPACE)
 

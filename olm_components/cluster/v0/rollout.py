@@ -44,8 +44,8 @@ type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Find
 
 def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
     deployments = Scope(kinds.DEPLOYMENT, goal.namespace, "olm.owner")
-    with Watch(run.client, *scopes(goal.namespace), deployments) as mirror:
-        _Rollout(run, goal, mirror, blockers).drive()
+    with Watch(run.client, *scopes(goal.namespace), deployments) as watch:
+        _Rollout(run, goal, watch, blockers).drive()
 
 
 def _cleared_status() -> Object:
@@ -64,9 +64,9 @@ def _subject(move: rollout.Move) -> object:
 
 
 class _Rollout:
-    def __init__(self, run: Run, goal: Goal, mirror: Watch, blockers: Blockers) -> None:
+    def __init__(self, run: Run, goal: Goal, watch: Watch, blockers: Blockers) -> None:
         self._blockers = blockers
-        self._run, self._client, self._goal, self._mirror = run, run.client, goal, mirror
+        self._run, self._client, self._goal, self._watch = run, run.client, goal, watch
         self._tries: Counter[str] = Counter()
         # When each wait began, and before when a move that has just been made is not repeated.
         self._since: dict[str, float] = {}
@@ -74,54 +74,54 @@ class _Rollout:
         self._said = ""
 
     def drive(self) -> None:
-        live = namespace_state(self._mirror.objects)
-        earlier = set() if self._goal.fresh else {each.name for each in live.install_plans}
-        discarded = self._discard(rollout.leftovers(self._goal, live))
+        state = namespace_state(self._watch.objects)
+        earlier = set() if self._goal.fresh else {plan.name for plan in state.install_plans}
+        discarded = self._discard(rollout.leftovers(self._goal, state))
         done, deadline, refreshed = -1, math.inf, False
-        for _ in self._run.ticks(self._mirror, math.inf):
-            live = namespace_state(self._mirror.objects)
+        for _ in self._run.ticks(self._watch, math.inf):
+            state = namespace_state(self._watch.objects)
             # The watch may not have seen them go yet, and a finalizer may keep them for good.
-            plans = tuple(each for each in live.install_plans if each.name not in discarded)
-            live = replace(live, install_plans=plans)
-            if (now := rollout.steps_done(self._goal, live)) > done:
+            plans = tuple(plan for plan in state.install_plans if plan.name not in discarded)
+            state = replace(state, install_plans=plans)
+            if (now := rollout.steps_done(self._goal, state)) > done:
                 done, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
-            move = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
+            move = rollout.decide(self._goal, state, self._watch.objects(kinds.DEPLOYMENT))
             if isinstance(move, rollout.Done):
                 self._finish(earlier)
-                self._say(f"{', '.join(each.csv for each in self._goal.targets)} ready")
+                self._say(f"{', '.join(target.csv for target in self._goal.targets)} ready")
                 return
             if time.monotonic() > deadline:
                 if refreshed:
                     raise self._failure(f"timed out after {self._run.timeout:g} s: {self._said}")
                 # What has not happened may only have gone unseen.
-                self._mirror.refresh()
+                self._watch.refresh()
                 deadline, refreshed = time.monotonic() + _LOOK_AGAIN, True
                 continue
             with _unless_changed():
-                self._act(move, live, done)
+                self._act(move, state, done)
 
-    def _act(self, move: rollout.Move, live: NamespaceState, done: int) -> None:
+    def _act(self, move: rollout.Move, state: NamespaceState, done: int) -> None:
         namespace, now = self._goal.namespace, time.monotonic()
         if isinstance(move, rollout.Wait):
             self._say(move.why)
             self._since = {move.why: self._since.get(move.why, now)}
             if move.then and now - self._since[move.why] >= move.seconds:
-                self._mirror.refresh()
-                live = namespace_state(self._mirror.objects)
-                again = rollout.decide(self._goal, live, self._mirror.objects(kinds.DEPLOYMENT))
+                self._watch.refresh()
+                state = namespace_state(self._watch.objects)
+                again = rollout.decide(self._goal, state, self._watch.objects(kinds.DEPLOYMENT))
                 self._since.clear()
                 if isinstance(again, rollout.Wait) and again.then and again.why == move.why:
-                    self._act(again.then, live, done)
+                    self._act(again.then, state, done)
             return
         if isinstance(move, rollout.Fail):
             raise self._failure(move.why)
-        # The mirror lags behind our own writes.
+        # The watch lags behind our own writes.
         key = _subject(move)
         if now < self._quiet.get(key, 0):
             return
         self._quiet[key] = now + 1
         match move:
-            case rollout.Approve(plan) if not self._cleared(live, plan):
+            case rollout.Approve(plan) if not self._cleared(state, plan):
                 self._quiet[key] = time.monotonic() + _LOOK_AGAIN
             case rollout.Approve(plan):
                 version = {"resourceVersion": plan.metadata.resource_version}
@@ -147,25 +147,25 @@ class _Rollout:
                     raise self._failure(f"nothing was approved: {why}")
                 self._quiet[key] = now + 2 ** (self._tries["replan"] - 1)
                 self._say(f"asking OLM to plan again: {why}")
-                self._discard(list(filter(rollout.discardable, live.install_plans)), always=True)
+                self._discard(list(filter(rollout.discardable, state.install_plans)), always=True)
             case rollout.RetryUnpack(why, step):
                 self._tries["unpack"] += 1
                 if self._tries["unpack"] > 2:
                     raise self._failure(why)
                 self._say("unpacking failed; trying again")
-                for job in self._unpack_jobs({each.image for each in step}):
+                for job in self._unpack_jobs({member.image for member in step}):
                     if any(c["type"] == "Failed" for c in job["status"].get("conditions", ())):
                         metadata = job["metadata"]
                         self._client.delete(kinds.JOB, metadata["name"], metadata["namespace"])
                 self._discard([], always=True)
 
-    def _cleared(self, live: NamespaceState, plan: InstallPlan) -> bool:
-        """Whether the hop passes its checks now. Raises OlmError if waiting will not mend it."""
-        if not (found := list(self._blockers(live, plan))):
+    def _cleared(self, state: NamespaceState, plan: InstallPlan) -> bool:
+        """Return whether the hop passes its checks now. Raise OlmError if waiting cannot help."""
+        if not (found := list(self._blockers(state, plan))):
             return not self._run.cancelled.is_set()
         why = " ".join(
-            " ".join((f"{csv} was not approved: {each.message} [{each.code}]", *each.details[:10]))
-            for csv, each in found
+            " ".join((f"{csv} was not approved: {e.message} [{e.code}]", *e.details[:10]))
+            for csv, e in found
         )
         self._say(why)
         self._since = {why: self._since.get(why, time.monotonic())}
@@ -174,7 +174,7 @@ class _Rollout:
         return False
 
     def _discard(self, plans: list[InstallPlan], always: bool = False) -> set[str]:
-        """OLM resolves nothing while every Subscription waits on a plan, even a deleted one."""
+        """Delete the plans and reset their Subscriptions, which would wait for them for good."""
         namespace, names = self._goal.namespace, set()
         for plan in plans:
             with _unless_changed():
@@ -185,23 +185,23 @@ class _Rollout:
                 )
                 names.add(plan.name)
         if names or always:
-            live = observe_namespace(self._client, namespace)
-            for each in rollout.to_reset(live, names, always):
-                self._reset(each)
+            state = observe_namespace(self._client, namespace)
+            for subscription in rollout.to_reset(state, names, always):
+                self._reset(subscription)
         return names
 
     def _finish(self, earlier: set[str]) -> None:
-        automatic = [each.package for each in self._goal.targets if each.automatic]
+        automatic = [target.package for target in self._goal.targets if target.automatic]
         for package in automatic:
             set_approval(self._client, self._goal.namespace, package, Approval.AUTOMATIC)
         plans = observe_namespace(self._client, self._goal.namespace).install_plans
-        newest = max((each.spec.generation for each in plans), default=0)
+        newest = max((plan.spec.generation for plan in plans), default=0)
         # A pin rests on a pending plan. One from before this run may be from an older catalog.
         stale = [
-            each
-            for each in plans
-            if not (each.spec.approved or each.metadata.deletion_timestamp)
-            and (automatic or each.name in earlier or each.spec.generation < newest)
+            plan
+            for plan in plans
+            if not (plan.spec.approved or plan.metadata.deletion_timestamp)
+            and (automatic or plan.name in earlier or plan.spec.generation < newest)
         ]
         discarded = self._discard(stale)
         for _ in range(_TRIES):
@@ -209,13 +209,13 @@ class _Rollout:
                 # A resolution that was under way may write the old status back.
                 self._run.cancelled.wait(_SETTLE)
             wedged = rollout.wedged(observe_namespace(self._client, self._goal.namespace))
-            for each in wedged:
-                self._reset(each)
+            for subscription in wedged:
+                self._reset(subscription)
             if not (discarded and wedged):
                 return
 
     def _reset(self, subscription: Subscription) -> None:
-        """Makes OLM resolve again, unless it has just moved on by itself."""
+        """Make OLM resolve again, unless it has just moved on by itself."""
         with _unless_changed():
             self._write_status(subscription, _cleared_status())
 
@@ -232,7 +232,7 @@ class _Rollout:
     def _unpack_jobs(self, images: set[str]) -> list[Object]:
         return [
             job
-            for namespace in {each.source_namespace for each in self._goal.targets}
+            for namespace in {target.source_namespace for target in self._goal.targets}
             for job in self._client.list(kinds.JOB, namespace)
             for container in job["spec"]["template"]["spec"].get("initContainers", ())
             if container["image"] in images
@@ -240,7 +240,7 @@ class _Rollout:
 
     def _failure(self, why: str) -> OlmError:
         goal, causes = self._goal, self._run.pod_troubles(self._goal.namespace)
-        for job in self._unpack_jobs({each.image for step in goal.steps for each in step}):
+        for job in self._unpack_jobs({member.image for step in goal.steps for member in step}):
             name, namespace = job["metadata"]["name"], job["metadata"]["namespace"]
             pods = self._client.list(kinds.POD, namespace, f"job-name={name}")
             causes += pod_troubles(pods)[:1]

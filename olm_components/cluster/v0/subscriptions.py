@@ -17,14 +17,14 @@ from olm_components.planner.v0.subscription_diff import meaning
 
 def find(client: Client, namespace: str, package: str) -> Object | None:
     listed = client.list(kinds.SUBSCRIPTION, namespace)
-    return next((each for each in listed if each["spec"]["name"] == package), None)
+    return next((found for found in listed if found["spec"]["name"] == package), None)
 
 
 def set_approval(client: Client, namespace: str, package: str, approval: Approval) -> None:
-    live = find(client, namespace, package)
-    if live and live["spec"].get("installPlanApproval") != approval:
+    observed = find(client, namespace, package)
+    if observed and observed["spec"].get("installPlanApproval") != approval:
         patch = {"spec": {"installPlanApproval": approval}}
-        client.patch(kinds.SUBSCRIPTION, live["metadata"]["name"], namespace, patch)
+        client.patch(kinds.SUBSCRIPTION, observed["metadata"]["name"], namespace, patch)
 
 
 def write(
@@ -34,7 +34,7 @@ def write(
     annotations: Mapping[str, str],
     labels: Mapping[str, str],
 ) -> None:
-    """Always as Manual, so that nothing moves unreviewed. The rollout lets an Automatic one go."""
+    """Write it as Manual, so that nothing moves unreviewed until the rollout lets it go."""
     held = msgspec.structs.replace(spec, install_plan_approval=Approval.MANUAL)
     written = despite_conflicts(lambda: _put(client, namespace, plain(held), annotations, labels))
     kept = meaning(msgspec.convert(written["spec"], api.SubscriptionSpec)).get("config", {})
@@ -49,12 +49,12 @@ def _put(
     annotations: Mapping[str, str],
     labels: Mapping[str, str],
 ) -> Object:
-    if (live := find(client, namespace, spec["name"])) is None:
+    if (observed := find(client, namespace, spec["name"])) is None:
         name = re.sub("[^a-z0-9.-]", "-", spec["name"].lower())
         metadata = {"name": name, "namespace": namespace, "labels": labels}
         metadata["annotations"] = annotations
         return client.create(kinds.SUBSCRIPTION, {"metadata": metadata, "spec": spec})
-    metadata = live["metadata"]
+    metadata = observed["metadata"]
     held = metadata.get("annotations", {})
     if held.get(OWNER, "") not in ("", annotations[OWNER]):
         raise OlmError(f"{held[OWNER]} has just taken Subscription {namespace}/{metadata['name']}")
@@ -65,12 +65,12 @@ def _put(
     metadata["annotations"].pop(api.GENERATED_BY, None)
     # A whole update, because fields that others set in the spec must go.
     path = f"{kinds.SUBSCRIPTION.path(namespace, metadata['name'])}?fieldManager={FIELD_MANAGER}"
-    return client.request("PUT", path, live | {"spec": spec})
+    return client.request("PUT", path, observed | {"spec": spec})
 
 
 def annotate(client: Client, namespace: str, package: str, annotations: Mapping[str, str]) -> None:
-    """Hands a Subscription that is already as declared to another resource of the same owner."""
-    live = find(client, namespace, package)
-    if live and live["metadata"].get("annotations", {}).get(OWNER) == annotations[OWNER]:
+    """Hand a Subscription that is already as declared to another resource of the same owner."""
+    observed = find(client, namespace, package)
+    if observed and observed["metadata"].get("annotations", {}).get(OWNER) == annotations[OWNER]:
         patch = {"metadata": {"annotations": annotations}}
-        client.patch(kinds.SUBSCRIPTION, live["metadata"]["name"], namespace, patch)
+        client.patch(kinds.SUBSCRIPTION, observed["metadata"]["name"], namespace, patch)

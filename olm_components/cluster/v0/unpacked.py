@@ -14,9 +14,9 @@ from olm_components.model.v0.api import InstallPlan
 
 
 def unpacked_manifests(client: Client, plan: InstallPlan, csv: str) -> list[Object]:
-    """A step holds its manifest, or points at the ConfigMap that the bundle was unpacked into."""
+    """Return a CSV's manifests, from the plan or from the ConfigMap that the plan points at."""
     manifests = []
-    for step in (each.resource for each in plan.status.plan if each.resolving == csv):
+    for step in (entry.resource for entry in plan.status.plan if entry.resolving == csv):
         given = msgspec.json.decode(step.manifest or "{}", type=Object)
         if "catalogSourceName" in given:
             return _from_config_map(client, given["namespace"], given["name"])

@@ -15,9 +15,9 @@ from olm_components.components.register.state import State
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
 from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Severity
-from olm_components.model.v0 import provider_inputs
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.provider_inputs import RollOut, Subscribe
 from olm_components.model.v0.work import Goal, Preparation, Repair, Target
 from olm_components.planner.v0.subscription_diff import spec_for
 from olm_components.report.escape import one_line
@@ -45,9 +45,9 @@ def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> 
 
 def preparation_inputs(preparation: Preparation, repairs: Iterable[Repair] = ()) -> dict[str, Any]:
     pending = [f"reserve {key}" for key in preparation.reserve]
-    pending += [f"hold {each.namespace}/{each.package}" for each in preparation.hold]
-    pending += [f"remove {each.namespace}/{each.package}" for each in preparation.uninstall]
-    pending += [f"remove catalog {each.namespace}/{each.name}" for each in preparation.catalogs]
+    pending += [f"hold {held.namespace}/{held.package}" for held in preparation.hold]
+    pending += [f"remove {gone.namespace}/{gone.package}" for gone in preparation.uninstall]
+    pending += [f"remove catalog {gone.namespace}/{gone.name}" for gone in preparation.catalogs]
     inputs, lines = repair_inputs(repairs)
     return {"work": plain(preparation), "repairs": inputs, "pending": pending + lines}
 
@@ -66,7 +66,7 @@ def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[
     operator = next(op for op in _operators_in(planned, namespace) if op.package == package)
     catalog = desired.catalogs[operator.catalog]
     targets = planned.work.goals.get(namespace, Goal(namespace)).targets
-    target = next((each for each in targets if each.package == package), Target(package, "", ""))
+    target = next((t for t in targets if t.package == package), Target(package, "", ""))
     return {
         # Absent where they are empty, as they are in the state of a stack that never had them.
         "labels": operator.labels or None,
@@ -86,13 +86,12 @@ def subscription_inputs(planned: Planned, namespace: str, package: str) -> dict[
 def rollout_inputs(
     planned: Planned, namespace: str, repairs: Iterable[Repair] = ()
 ) -> dict[str, Any]:
-    """`repairs` are made once the namespace's operators are ready."""
+    """Return a Rollout's inputs. It makes the `repairs` once the operators are ready."""
     goal = planned.work.goals.get(namespace)
-    operators = [each for each in planned.plan.operators if each.namespace == namespace]
+    operators = [op for op in planned.plan.operators if op.namespace == namespace]
     inputs, pending = repair_inputs(repairs)
-    pending += [
-        f"wait for {e.target.name}" for e in planned.repairs if e.target.namespace == namespace
-    ]
+    edited = (repair.target for repair in planned.repairs)
+    pending += [f"wait for {csv.name}" for csv in edited if csv.namespace == namespace]
     secrets = [name for operator in _operators_in(planned, namespace) for name in operator.secrets]
     return {
         "work": plain(goal),
@@ -100,7 +99,7 @@ def rollout_inputs(
         # A new value writes the Subscription, after which the operator must be waited for.
         "secrets": secret_values(secrets) or None,
         "pending": list(map(one_line, [*(goal.pending if goal else ()), *pending])),
-        "findings": [_line(each.name, found) for each in operators for found in each.findings],
+        "findings": [_line(op.name, found) for op in operators for found in op.findings],
     }
 
 
@@ -113,36 +112,36 @@ def register_namespace(
     after: Sequence[Resource],
     paused: bool = False,
 ) -> Resource:
-    """`subscriptions` are the inputs of each by its name, dependencies first."""
+    """Register the `subscriptions`, given by name with dependencies first, then their Rollout."""
     written = list(after)
-    for title, each in subscriptions.items():
+    for title, subscription in subscriptions.items():
         # One after the other, so that they also go in the reverse order.
-        written.append(parent.resource(provider_inputs.Subscribe, title, each, written, paused))
+        written.append(parent.resource(Subscribe, title, subscription, written, paused))
     # A changed catalog makes the plan on which a pin rests stale.
     given = {**inputs, "catalogs": list(catalogs)}
-    return parent.resource(provider_inputs.RollOut, name, given, written, paused)
+    return parent.resource(RollOut, name, given, written, paused)
 
 
 def spread(values: Output[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, Any]:
-    return {key: values.apply(lambda each, key=key: each[key]) for key in keys}  # type: ignore[misc]
+    return {key: values.apply(lambda known, key=key: known[key]) for key in keys}  # type: ignore[misc]
 
 
 def announce(plan: Plan | None, on: Mapping[str, Resource], otherwise: Resource) -> None:
-    """Puts hops and findings on the resources, by namespace."""
+    """Show hops and findings on each namespace's resource, or say that nothing was planned."""
     if plan is None:
         _tell(otherwise, [(Severity.INFO, _NOT_PLANNED)])
         return
     lines: dict[Resource, list[Line]] = defaultdict(list)
-    lines[otherwise] += [(each.severity, _line("", each)) for each in plan.findings]
+    lines[otherwise] += [(found.severity, _line("", found)) for found in plan.findings]
     for operator in plan.operators:
         said = lines[on.get(operator.namespace, otherwise)]
         quiet = operator.action is Action.UNCHANGED
         if not quiet:
             said.append((Severity.INFO, one_line(_headline(operator))))
         said += [
-            (each.severity, _line(operator.name, each))
-            for each in operator.findings
-            if not quiet or each.severity is not Severity.INFO
+            (found.severity, _line(operator.name, found))
+            for found in operator.findings
+            if not quiet or found.severity is not Severity.INFO
         ]
     for resource, said in lines.items():
         if said:
@@ -150,7 +149,7 @@ def announce(plan: Plan | None, on: Mapping[str, Resource], otherwise: Resource)
 
 
 def _tell(resource: Resource, lines: Sequence[Line]) -> None:
-    """Pulumi sends a resource's message from a task that the program does not wait for."""
+    """Log the lines on a resource, and await the task that sends them: Pulumi does not."""
 
     async def send(_: str) -> None:
         running = asyncio.all_tasks()
@@ -162,8 +161,8 @@ def _tell(resource: Resource, lines: Sequence[Line]) -> None:
 
 
 def _headline(operator: OperatorPlan) -> str:
-    stops = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
-    return f"{operator.name}: {operator.action} {' -> '.join(stops)}"
+    versions = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
+    return f"{operator.name}: {operator.action} {' -> '.join(versions)}"
 
 
 def _line(name: str, found: Finding) -> str:

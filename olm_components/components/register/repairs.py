@@ -19,7 +19,7 @@ from olm_components.planner.v0.objects import Difference
 
 
 def needs_repair(difference: Difference, stored: Stored | None) -> bool:
-    """pulumi-kubernetes creates what is new to it, and writes a changed declaration.
+    """Return whether pulumi-kubernetes, which writes new and changed declarations, falls short.
 
     It fails on a field that somebody else has written, and on an object that is gone.
     """
@@ -37,7 +37,7 @@ def needs_repair(difference: Difference, stored: Stored | None) -> bool:
 
 
 def repair_of(difference: Difference, stored: Stored | None) -> Repair:
-    """The marks that were last applied go with it: an apply removes what it leaves out."""
+    """Return a repair with the marks last applied, since an apply removes what it leaves out."""
     desired, metadata = difference.desired, difference.desired.manifest["metadata"]
     applied = (stored.inputs["metadata"].get("annotations") or {}) if stored else {}
     marks = {key: value for key, value in applied.items() if key.startswith(MARK_PREFIXES)}
@@ -54,11 +54,11 @@ def repair_inputs(repairs: Iterable[Repair]) -> tuple[Any, list[str]]:
     """Return the repairs as an input, which is secret if a Secret is among them, and as lines."""
     rank = {kind: index for index, kind in enumerate(FIRST_KINDS)}
     ordered = sorted(repairs, key=lambda repair: rank.get(repair.target.kind, len(rank)))
-    inputs = [plain(each) for each in ordered]
-    for each in inputs:
-        if "manifest" in each:
-            each["manifest"] = with_secrets(each["manifest"])
-    is_secret = any(each.target.kind == "Secret" for each in ordered)
+    inputs = [plain(repair) for repair in ordered]
+    for fields in inputs:
+        if "manifest" in fields:
+            fields["manifest"] = with_secrets(fields["manifest"])
+    is_secret = any(repair.target.kind == "Secret" for repair in ordered)
     lines = [f"repair {repair.target}" for repair in ordered]
     return Output.secret(inputs) if is_secret else inputs, lines
 

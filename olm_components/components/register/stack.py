@@ -43,18 +43,18 @@ from olm_components.workflow.locking.manifests import Manifest
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 
-class Builder:
-    """`connect` is None in a preview that does not know the kubeconfig."""
+class StackBuilder:
+    """Plans when it is made. `connect` is None in a preview that lacks the kubeconfig."""
 
     def __init__(
         self, stack: StackFile, connect: Callable[[], Observed] | None, protected: bool
     ) -> None:
-        self.live: Observed | None = None
+        self.observed: Observed | None = None
         with Access(self._client, stack.declaration.mirrors) as access:
             # Before the cluster is asked, so that a stale lock is what gets reported.
             self._locked = locked = LockedStack.open(stack, access, pulumi.get_project())
-            self.live = connect() if connect else None
-            baseline = Baseline("cluster", self.live.state) if self.live else Baseline("empty")
+            self.observed = observed = connect() if connect else None
+            baseline = Baseline("cluster", observed.state) if observed else Baseline("empty")
             planned = plan_stack(locked, baseline)
             self._planned = refuse_blocked(planned, baseline.state, protected)
             self._release = locked.release_manifests()
@@ -63,9 +63,9 @@ class Builder:
         operators = [op for namespace in planned.desired.namespaces for op in namespace.operators]
         secret_values(name for operator in operators for name in operator.secrets)
         self._objects: dict[tuple[str, str], list[DesiredObject]] = defaultdict(list)
-        for each in planned.objects:
-            secret_values(each.secrets)
-            self._objects[each.role, _belongs_to(each)].append(each)
+        for desired in planned.objects:
+            secret_values(desired.secrets)
+            self._objects[desired.role, _belongs_to(desired)].append(desired)
         self._repairs = self._find_repairs()
         self._applied: dict[str, Resource] = {}
         self._revisions: dict[str, Output[str]] = {}
@@ -74,25 +74,25 @@ class Builder:
         """Return the repairs by the namespace whose rollout they follow; the rest come first."""
         repairs: dict[str, list[Repair]] = defaultdict(list, {"": list(self._planned.repairs)})
         differences = self._planned.review.differences
-        if not (self.live and differences):
+        if not (self.observed and differences):
             return repairs
         stored = State.read().objects
         for identity, difference in differences.items():
             if needs_repair(difference, stored.get(identity)):
                 desired, manifest = difference.desired, difference.desired.manifest
-                served = self.live.client.discover(manifest["apiVersion"], manifest["kind"])
+                served = self.observed.client.discover(manifest["apiVersion"], manifest["kind"])
                 late = desired.operator and (desired.role == "after" or not served)
                 home = self._locked.lock.operators[desired.operator].namespace if late else ""
                 repairs[home].append(repair_of(difference, stored.get(identity)))
         return repairs
 
     def _client(self) -> Any:
-        if self.live is None:
+        if self.observed is None:
             raise OlmError("this needs the cluster")
-        return self.live.client
+        return self.observed.client
 
     def build(self, parent: Component) -> tuple[list[Resource], Output[Any]]:
-        """The resources that come last, and each operator's summary once they are in place."""
+        """Register everything. Return the last resources, and a summary of each operator."""
         self._parent, self._prefix = parent, parent.cluster.name
         plan, desired = self._planned.plan, self._planned.desired
         preparation = self._planned.work.preparation
@@ -101,7 +101,7 @@ class Builder:
         register_olm(olm, desired.olm, self._release, parent.cluster.derive(lambda _: reservation))
         work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
         prepared = parent.resource(provider_inputs.Prepare, self._prefix, work, after=[olm])
-        homes = {each.name: self._namespace(each, prepared) for each in desired.namespaces}
+        homes = {home.name: self._namespace(home, prepared) for home in desired.namespaces}
         catalogs = [
             self._catalog(name, olm, [prepared, *homes.get(catalog.namespace, ())])
             for name, catalog in desired.catalogs.items()
@@ -110,18 +110,18 @@ class Builder:
         last: dict[str, list[Resource]] = {}
         for namespace in desired.namespaces:
             before = [prepared, *homes[namespace.name]]
-            before += [each for name in namespace.after for each in last[name]]
+            before += [resource for name in namespace.after for resource in last[name]]
             last[namespace.name] = self._operators(namespace, catalogs, before)
 
-        rollouts = {name: each[0] for name, each in last.items() if each}
-        announce(plan if self.live else None, rollouts, prepared)
-        done = [prepared, *catalogs, *(each for some in last.values() for each in some)]
-        ours = {(n.name, each.package) for n in desired.namespaces for each in n.operators}
+        rollouts = {name: done[0] for name, done in last.items() if done}
+        announce(plan if self.observed else None, rollouts, prepared)
+        done = [prepared, *catalogs, *(resource for some in last.values() for resource in some)]
+        ours = {(home.name, op.package) for home in desired.namespaces for op in home.operators}
         summary = {
-            each.name: {key: getattr(each, key) for key in ("package", "namespace", "channel")}
-            | {"version": each.to}
-            for each in plan.operators
-            if (each.namespace, each.package) in ours
+            op.name: {key: getattr(op, key) for key in ("package", "namespace", "channel")}
+            | {"version": op.to}
+            for op in plan.operators
+            if (op.namespace, op.package) in ours
         }
         return done, once(list(rollouts.values()), summary)
 
@@ -148,17 +148,12 @@ class Builder:
         namespace = self._locked.stack.declaration.catalogs[name].namespace
         title = "/".join(filter(None, (self._prefix, namespace, catalog.name)))
         component = self._component("CatalogSource", title, after, olm)
-        _, self._revisions[name] = register_catalog(
-            component,
-            Output.from_input(catalog),
-            servers,
-            Output.from_input(Preparation()),
-            repaired,
-        )
+        known, nothing = Output.from_input(catalog), Output.from_input(Preparation())
+        _, self._revisions[name] = register_catalog(component, known, servers, nothing, repaired)
         return component
 
     def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
-        """No component around it: every resource adds to the time of every preview."""
+        """Register the group with no component around it: each resource slows every preview."""
         parent, home, paused = self._parent, namespace.name, namespace.paused
         if not self._objects["group", home] or (paused and not self._state.namespace(home).groups):
             return []
@@ -170,21 +165,21 @@ class Builder:
     def _operators(
         self, namespace: DesiredNamespace, catalogs: list[Resource], before: list[Resource]
     ) -> list[Resource]:
-        """The namespace's rollout, then its `after` objects."""
+        """Register a namespace's contents. Return its rollout, then its `after` objects."""
         parent, planned, paused = self._parent, self._planned, namespace.paused
-        name, live = f"{self._prefix}/{namespace.name}", self._state.namespace(namespace.name)
+        name, observed = f"{self._prefix}/{namespace.name}", self._state.namespace(namespace.name)
         ready = [*before, *self._group(namespace, before)]
         if not namespace.operators:
             return []
-        for each in namespace.operators:
-            ready += self._apply(self._objects["before", each.name], before, paused)
-        ours = {each.spec.package for each in live.subscriptions if owner_of(each) == parent.owner}
+        for operator in namespace.operators:
+            ready += self._apply(self._objects["before", operator.name], before, paused)
+        ours = {sub.spec.package for sub in observed.subscriptions if owner_of(sub) == parent.owner}
         subscriptions = {
-            f"{name}/{each.package}": subscription_inputs(planned, namespace.name, each.package)
-            for each in namespace.operators
-            if not paused or each.package in ours
+            f"{name}/{op.package}": subscription_inputs(planned, namespace.name, op.package)
+            for op in namespace.operators
+            if not paused or op.package in ours
         }
-        used = sorted({each.catalog for each in namespace.operators} & self._revisions.keys())
+        used = sorted({op.catalog for op in namespace.operators} & self._revisions.keys())
         # Any catalog that OLM sees from here must serve before it resolves anything.
         rollout = register_namespace(
             parent,
@@ -196,9 +191,10 @@ class Builder:
             paused,
         )
         done = [rollout]
-        for each in namespace.operators:
-            hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
-            done += self._apply(self._objects["after", each.name], [rollout], paused, hops_to_come)
+        hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
+        for operator in namespace.operators:
+            objects = self._objects["after", operator.name]
+            done += self._apply(objects, [rollout], paused, hops_to_come)
         return done
 
     def _apply(
@@ -208,15 +204,15 @@ class Builder:
         paused: bool = False,
         hops_to_come: bool = False,
     ) -> list[Resource]:
-        """Namespaces and CRDs first. An object that several entries list is applied once."""
+        """Register each object once, however many entries list it, Namespaces and CRDs first."""
         after, applied = list(after), []
-        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in FIRST_KINDS):
-            identity, manifest = each.identity, each.manifest
+        for desired in sorted(objects, key=lambda d: d.manifest["kind"] not in FIRST_KINDS):
+            identity, manifest = desired.identity, desired.manifest
             if identity not in self._applied and (not paused or self._exists(manifest)):
-                name, mark = f"{self._prefix}/{identity}", self._mark(each)
-                filled = with_secrets(self._for_preview(each, hops_to_come))
+                name, mark = f"{self._prefix}/{identity}", self._mark(desired)
+                filled = with_secrets(self._for_preview(desired, hops_to_come))
                 self._applied[identity] = self._parent.apply(
-                    name, filled, mark, after, each.manager, paused
+                    name, filled, mark, after, desired.manager, paused
                 )
             if resource := self._applied.get(identity):
                 applied.append(resource)
@@ -224,10 +220,10 @@ class Builder:
         return applied
 
     def _mark(self, desired: DesiredObject) -> dict[str, str]:
-        """An object that is as declared is not written just to give it the mark."""
+        """Return the mark of what was applied, unless it alone would cause a write."""
         review = self._planned.review
-        live = review.live.get(desired.identity)
-        unmarked = live and APPLIED not in (live["metadata"].get("annotations") or {})
+        observed = review.live.get(desired.identity)
+        unmarked = observed and APPLIED not in (observed["metadata"].get("annotations") or {})
         if unmarked and desired.identity not in review.differences:
             return {}
         return {APPLIED: applied_digest(desired)}
@@ -240,7 +236,7 @@ class Builder:
         manifest, metadata = desired.manifest, desired.manifest["metadata"]
         if not pulumi.runtime.is_dry_run():
             return manifest
-        repaired = (str(each.target) for some in self._repairs.values() for each in some)
+        repaired = (str(repair.target) for some in self._repairs.values() for repair in some)
         if desired.identity in repaired or (hops_to_come and self._is_refused(manifest)):
             labels = {**(metadata.get("labels") or {}), "validated-when-applied": UNKNOWN}
             return manifest | {"metadata": metadata | {"labels": labels}}
@@ -248,16 +244,16 @@ class Builder:
 
     def _is_refused(self, manifest: Manifest) -> bool:
         try:
-            if self.live and "." in manifest["apiVersion"]:
-                self.live.client.apply(manifest, dry_run=True)
+            if self.observed and "." in manifest["apiVersion"]:
+                self.observed.client.apply(manifest, dry_run=True)
         except OlmError:
             return True
         return False
 
     def _exists(self, manifest: Manifest) -> bool:
-        if self.live is None:
+        if self.observed is None:
             return True
-        client, metadata = self.live.client, manifest["metadata"]
+        client, metadata = self.observed.client, manifest["metadata"]
         kind = client.discover(manifest["apiVersion"], manifest["kind"])
         return bool(kind and client.get(kind, metadata["name"], metadata.get("namespace")))
 

@@ -53,15 +53,13 @@ class State:
     def __init__(self, stored: list[Stored]) -> None:
         self._stored = stored
         # The objects that pulumi-kubernetes has written, by identity.
-        self.objects = {
-            str(ObjectReference.to(each.inputs)): each
-            for each in stored
-            if each.type.startswith("kubernetes:") and "name" in each.inputs.get("metadata", ())
-        }
+        written = (resource for resource in stored if resource.type.startswith("kubernetes:"))
+        named = (resource for resource in written if "name" in resource.inputs.get("metadata", ()))
+        self.objects = {str(ObjectReference.to(resource.inputs)): resource for resource in named}
 
     @classmethod
     def read(cls) -> State:
-        """A program is told nothing of its state, so this asks the CLI that is running it."""
+        """Ask the CLI that runs this program for the state, of which a program is told nothing."""
         if isinstance(settings.get_monitor(), mocks.MockMonitor):
             # In a unit test of a program, there is none.
             return cls([])
@@ -84,7 +82,7 @@ class State:
         declared = {(n.name, o.package) for n in planned.desired.namespaces for o in n.operators}
         for operator in dict.fromkeys([*planned.removals, *work.uninstall]):
             key = operator_key(operator.namespace, operator.package)
-            held = [each for each in self._stored if _subscribes(each, operator)]
+            held = [stored for stored in self._stored if _subscribes(stored, operator)]
             if not held and (operator.namespace, operator.package) not in declared:
                 raise _never_held(key, owner)
             _check_unprotected(key, [*held, *self._data(operator, cluster)])
@@ -97,10 +95,10 @@ class State:
 
     def _data(self, operator: Uninstall, cluster: ClusterState) -> Iterator[Stored]:
         """Yield the objects of this state that `onRemoval` would delete with the operator."""
-        live = cluster.namespace(operator.namespace)
-        subscription = live.subscription(operator.package)
+        observed = cluster.namespace(operator.namespace)
+        subscription = observed.subscription(operator.package)
         policy = removal_of(subscription) if subscription and not operator.returning else Removal()
-        groups = {crd.partition(".")[2] for crd in owned_crds(live.lineage(operator.package))}
+        groups = {crd.partition(".")[2] for crd in owned_crds(observed.lineage(operator.package))}
         deletes_namespace = policy.delete_namespace and not operator.namespace_needed
         for stored in self.objects.values():
             target = ObjectReference.to(stored.inputs)
@@ -129,7 +127,7 @@ def _never_held(key: str, owner: str) -> OlmError:
 
 
 def _check_unprotected(key: str, stored: list[Stored]) -> None:
-    if protected := next((each for each in stored if each.protect), None):
+    if protected := next((resource for resource in stored if resource.protect), None):
         raise OlmError(
             f"{key} would be removed, but {protected.urn} is protected. To go on, run "
             "`pulumi state unprotect` on it. Nothing was changed."
