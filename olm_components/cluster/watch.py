@@ -36,8 +36,13 @@ class Watch:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
+        self._end_streams()
+
+    def _end_streams(self) -> None:
         for response in list(self._responses.values()):
-            _shut(response)
+            # Its own thread may have closed it already.
+            with contextlib.suppress(ValueError, RuntimeError, OSError):
+                response.shutdown()
 
     def objects(self, kind: Kind) -> list[Object]:
         held = (self._objects[scope] for scope in self._scopes if scope.kind == kind)
@@ -63,8 +68,7 @@ class Watch:
 
     def refresh(self) -> None:
         """List everything again, for when much rests on a watch that may have gone silent."""
-        for response in list(self._responses.values()):
-            _shut(response)
+        self._end_streams()
         for scope in self._scopes:
             self._list(scope)
 
@@ -102,9 +106,3 @@ class Watch:
                     self._objects[scope][metadata["uid"]] = event["object"]
                 self._changed.set()
         return version if time.monotonic() - began >= self._client.watch_seconds else ""
-
-
-def _shut(response: urllib3.BaseHTTPResponse) -> None:
-    # Its own thread may have closed it already.
-    with contextlib.suppress(ValueError, RuntimeError, OSError):
-        response.shutdown()

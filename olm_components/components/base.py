@@ -41,8 +41,8 @@ class Component(pulumi.ComponentResource):
         self.name, self.cluster, self.timeout = name, cluster, timeout
         self.owner = owner or f"{pulumi.get_project()}/{pulumi.get_stack()}/components"
         # Children do not inherit depends_on, and the order of deletion comes from theirs.
-        self._inside = ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
-        self._inside = self.inside([olm] if olm else [])
+        inside = ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
+        self._inside = inside.merge(ResourceOptions(depends_on=[olm] if olm else []))
 
     def inside(self, after: Iterable[Resource] = (), **options: Any) -> ResourceOptions:
         return self._inside.merge(ResourceOptions(depends_on=list(after), **options))

@@ -100,7 +100,8 @@ class Subscription(Component):
             inputs = Output.all(planned, namespace, member["package"], member.get("config"))
             written = inputs.apply(lambda values: subscription_inputs(*values[:3]))
             public = spread(Output.unsecret(written), _WRITTEN)
-            title = name if member is operator else f"{name}/{_label(member['package'], index)}"
+            label = member["package"] if isinstance(member["package"], str) else index
+            title = name if member is operator else f"{name}/{label}"
             subscriptions[title] = public | spread(written, ["spec"])
         walk = Output.all(planned, namespace).apply(lambda values: rollout_inputs(*values))
         rollout = register_namespace(
@@ -119,10 +120,6 @@ class Subscription(Component):
         own = Output.all(self.versions, operator["package"])
         self.version: Output[str] = own.apply(lambda values: values[0][values[1]])
         self.register_outputs({"version": self.version})
-
-
-def _label(package: Input[str], index: int) -> str:
-    return package if isinstance(package, str) else str(index)
 
 
 def _arguments(operator: OperatorArgs) -> dict[str, Any]:

@@ -50,10 +50,14 @@ def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
 
 def _cleared_status() -> Object:
     fields = ("installPlanRef", "installplan", "currentCSV", "state", "conditions")
-    # Required, and absent until OLM first writes the status.
-    return dict.fromkeys(fields) | {
-        "lastUpdated": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    }
+    # `lastUpdated` is required, and absent until OLM first writes the status.
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return dict.fromkeys(fields) | {"lastUpdated": now}
+
+
+def _version(seen: InstallPlan | Subscription) -> Object:
+    """Return the precondition that an object is still as it was seen."""
+    return {"resourceVersion": seen.metadata.resource_version}
 
 
 def _subject(move: rollout.Move) -> object:
@@ -101,11 +105,8 @@ class _Rollout:
                 self._act(move, state, done)
 
     def _act(self, move: rollout.Move, state: NamespaceState, done: int) -> None:
-        namespace, now = self._goal.namespace, time.monotonic()
         if isinstance(move, rollout.Wait):
-            self._say(move.why)
-            self._since = {move.why: self._since.get(move.why, now)}
-            if move.then and now - self._since[move.why] >= move.seconds:
+            if self._waited(move.why) >= move.seconds and move.then:
                 self._watch.refresh()
                 state = namespace_state(self._watch.objects)
                 again = rollout.decide(self._goal, state, self._watch.objects(kinds.DEPLOYMENT))
@@ -116,7 +117,7 @@ class _Rollout:
         if isinstance(move, rollout.Fail):
             raise self._failure(move.why)
         # The watch lags behind our own writes.
-        key = _subject(move)
+        key, now = _subject(move), time.monotonic()
         if now < self._quiet.get(key, 0):
             return
         self._quiet[key] = now + 1
@@ -124,23 +125,19 @@ class _Rollout:
             case rollout.Approve(plan) if not self._cleared(state, plan):
                 self._quiet[key] = time.monotonic() + _LOOK_AGAIN
             case rollout.Approve(plan):
-                version = {"resourceVersion": plan.metadata.resource_version}
-                patch = {"metadata": version, "spec": {"approved": True}}
-                self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, patch)
+                self._patch(plan, {"metadata": _version(plan), "spec": {"approved": True}})
                 count = f"{done + 1}/{len(self._goal.steps)}"
                 self._say(f"approved {', '.join(sorted(plan.csvs))} ({count})")
                 self._tries.clear()
             case rollout.Adopt(subscription, csv):
                 self._say(f"adopting {csv}")
-                status = {"status": _cleared_status() | {"installedCSV": csv, "currentCSV": csv}}
-                self._client.patch(
-                    kinds.SUBSCRIPTION, subscription.name, namespace, status, "status"
-                )
+                status = _cleared_status() | {"installedCSV": csv, "currentCSV": csv}
+                self._patch(subscription, {"status": status})
             case rollout.Prompt(plan):
-                touch = {"metadata": {"annotations": {PROMPT: str(time.time())}}}
-                self._client.patch(kinds.INSTALL_PLAN, plan.name, namespace, touch)
+                self._patch(plan, {"metadata": {"annotations": {PROMPT: str(time.time())}}})
             case rollout.Record(subscription):
-                self._write_status(subscription, {"installedCSV": subscription.status.current_csv})
+                status = {"installedCSV": subscription.status.current_csv}
+                self._patch(subscription, {"metadata": _version(subscription), "status": status})
             case rollout.Replan(why, unpredicted):
                 self._tries["replan"] += unpredicted
                 if self._tries["replan"] > _TRIES:
@@ -167,9 +164,7 @@ class _Rollout:
             " ".join((f"{csv} was not approved: {e.message} [{e.code}]", *e.details[:10]))
             for csv, e in found
         )
-        self._say(why)
-        self._since = {why: self._since.get(why, time.monotonic())}
-        if time.monotonic() - self._since[why] >= min(_PASSING.get(e.code, 0) for _, e in found):
+        if self._waited(why) >= min(_PASSING.get(e.code, 0) for _, e in found):
             raise self._failure(why)
         return False
 
@@ -179,15 +174,11 @@ class _Rollout:
         for plan in plans:
             with _unless_changed():
                 # The precondition spares a plan that someone has approved meanwhile.
-                unchanged = {"resourceVersion": plan.metadata.resource_version}
-                self._client.delete(
-                    kinds.INSTALL_PLAN, plan.name, namespace, preconditions=unchanged
-                )
+                kind = kinds.INSTALL_PLAN
+                self._client.delete(kind, plan.name, namespace, preconditions=_version(plan))
                 names.add(plan.name)
         if names or always:
-            state = observe_namespace(self._client, namespace)
-            for subscription in rollout.to_reset(state, names, always):
-                self._reset(subscription)
+            self._reset(rollout.to_reset(observe_namespace(self._client, namespace), names, always))
         return names
 
     def _finish(self, earlier: set[str]) -> None:
@@ -209,20 +200,26 @@ class _Rollout:
                 # A resolution that was under way may write the old status back.
                 self._run.cancelled.wait(_SETTLE)
             wedged = rollout.wedged(observe_namespace(self._client, self._goal.namespace))
-            for subscription in wedged:
-                self._reset(subscription)
+            self._reset(wedged)
             if not (discarded and wedged):
                 return
 
-    def _reset(self, subscription: Subscription) -> None:
-        """Make OLM resolve again, unless it has just moved on by itself."""
-        with _unless_changed():
-            self._write_status(subscription, _cleared_status())
+    def _reset(self, subscriptions: list[Subscription]) -> None:
+        """Make OLM resolve again for each, unless it has just moved on by itself."""
+        for stuck in subscriptions:
+            with _unless_changed():
+                self._patch(stuck, {"metadata": _version(stuck), "status": _cleared_status()})
 
-    def _write_status(self, subscription: Subscription, status: Object) -> None:
-        version = {"resourceVersion": subscription.metadata.resource_version}
-        patch, namespace = {"metadata": version, "status": status}, self._goal.namespace
-        self._client.patch(kinds.SUBSCRIPTION, subscription.name, namespace, patch, "status")
+    def _patch(self, target: InstallPlan | Subscription, patch: Object) -> None:
+        kind = kinds.INSTALL_PLAN if isinstance(target, InstallPlan) else kinds.SUBSCRIPTION
+        subresource = "status" if "status" in patch else ""
+        self._client.patch(kind, target.name, self._goal.namespace, patch, subresource)
+
+    def _waited(self, why: str) -> float:
+        """Say what is waited for, and return for how many seconds that has been so."""
+        self._say(why)
+        self._since = {why: self._since.get(why, time.monotonic())}
+        return time.monotonic() - self._since[why]
 
     def _say(self, message: str) -> None:
         if message != self._said:
