@@ -46,9 +46,8 @@ class OlmStack(Component):
 
         async def later() -> Any:
             observed = await if_known(cluster.observed)
-            return plainly(StackBuilder)(
-                stack, (lambda: observed) if observed else None, protected
-            ).build(self)
+            connect = (lambda: observed) if observed else None
+            return plainly(StackBuilder)(stack, connect, protected).build(self)
 
         built: Output[Any] = Output.from_input(builder.build(self) if builder else later())
         if not builder:
