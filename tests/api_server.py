@@ -135,9 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
             while not server.closed:
                 for of, event, body in server.events[position:]:
                     if of == kind and wanted(body):
-                        self.wfile.write(
-                            json.dumps({"type": event, "object": body}).encode() + b"\n"
-                        )
+                        line = json.dumps({"type": event, "object": body}).encode() + b"\n"
+                        self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
                 position = len(server.events)
                 server.changed.wait()
         return None
@@ -145,6 +144,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status, body):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
+        if body is None:
+            # A watch. Without chunks, the client would hold events back until its buffer is full.
+            self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         if body is not None:
             self.wfile.write(json.dumps(body).encode())

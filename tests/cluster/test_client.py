@@ -90,8 +90,8 @@ def test_an_expired_watch_lists_afresh(serve):
         return 200, {"metadata": {"resourceVersion": "1"}, "items": items}
 
     client, _ = serve(answer)
-    with Watch(client, Scope(POD, "ns")) as mirror:
-        assert any(mirror.objects(POD) == [pod("new")] for _ in mirror.changes(30))
+    with Watch(client, Scope(POD, "ns")) as watch:
+        assert any(watch.objects(POD) == [pod("new")] for _ in watch.changes(30))
 
 
 def test_a_broken_kubeconfig_is_not_quoted():
@@ -115,7 +115,7 @@ def test_a_watch_that_goes_silent_is_given_up(serve):
     client, _ = serve(answer)
     assert client.watch_seconds * 2 < DEFAULT_TIMEOUT
     client.watch_seconds = 0.2
-    with Watch(client, Scope(POD, "ns")) as mirror:
-        seen = any(mirror.objects(POD) == [pod("new")] for _ in mirror.changes(10))
+    with Watch(client, Scope(POD, "ns")) as watch:
+        seen = any(watch.objects(POD) == [pod("new")] for _ in watch.changes(10))
     silence.set()
     assert seen

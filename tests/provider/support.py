@@ -39,8 +39,8 @@ class Provider(engine_pb2_grpc.EngineServicer):
         self.logged.append(request.message)
         return Empty()
 
-    def create(self, urn, inputs):
-        request = proto.CreateRequest(urn=urn, properties=_struct(inputs))
+    def create(self, urn, inputs, timeout=5):
+        request = proto.CreateRequest(urn=urn, properties=_struct(inputs), timeout=timeout)
         return MessageToDict(self.stub.Create(request).properties)
 
     def update(self, urn, outputs, inputs):
@@ -60,3 +60,7 @@ class Provider(engine_pb2_grpc.EngineServicer):
 
 def _struct(values):
     return ParseDict(values, Struct())
+
+
+def urn_of(inputs_type, name="one"):
+    return f"urn:pulumi:dev::project::olm:index:OlmStack${inputs_type.token}::{name}"
