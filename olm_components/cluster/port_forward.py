@@ -11,7 +11,7 @@ from typing import Any
 from kubernetes.client.exceptions import ApiException
 from kubernetes.stream.ws_client import portforward_call
 
-from olm_components.cluster.client import Client, Object
+from olm_components.cluster.client import Client, Object, true_condition
 from olm_components.cluster.kinds import CATALOG_SOURCE, POD, SERVICE
 from olm_components.model.errors import OlmError
 
@@ -19,7 +19,7 @@ _SERVICE_ADDRESS = re.compile(r"(?:dns:///)?([a-z0-9-]+)(?:\.([a-z0-9-]+)(?:\.sv
 
 
 def forward_catalog(client: Client, name: str, namespace: str) -> AbstractContextManager[str]:
-    """A host:port on loopback that leads to the pod that OLM itself would ask."""
+    """Open a host:port on loopback that leads to the pod that OLM itself would ask."""
     return forward_address(client, _address(client, name, namespace), namespace)
 
 
@@ -78,26 +78,21 @@ def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:
     namespace, spec = service["metadata"]["namespace"], service["spec"]
     title = f"Service {namespace}/{service['metadata']['name']}"
     selector = ",".join(f"{key}={value}" for key, value in spec.get("selector", {}).items())
-    ready = (
-        [pod for pod in client.list(POD, namespace, selector) if _is_ready(pod)] if selector else []
-    )
+    pods = client.list(POD, namespace, selector) if selector else []
+    staying = (pod for pod in pods if "deletionTimestamp" not in pod["metadata"])
+    ready = [pod for pod in staying if true_condition(pod, "Ready")]
     if not ready:
         raise OlmError(f"{title} has no ready pod, so its catalog cannot be read")
-    pod = max(ready, key=lambda each: str(each["metadata"]["creationTimestamp"]))
+    pod = max(ready, key=lambda pod: str(pod["metadata"]["creationTimestamp"]))
     target = next((p["targetPort"] for p in spec.get("ports", ()) if p["port"] == port), port)
     names = {
-        each.get("name"): each["containerPort"]
+        exposed.get("name"): exposed["containerPort"]
         for container in pod["spec"]["containers"]
-        for each in container.get("ports", ())
+        for exposed in container.get("ports", ())
     }
     if isinstance(target, str) and target not in names:
         raise OlmError(f"{title} leads to the port {target!r}, which its pod does not have")
     return pod, names.get(target, target)
-
-
-def _is_ready(pod: Object) -> bool:
-    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", ())}
-    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
 
 
 def _open(client: Client, pod: Object, port: int) -> Any:

@@ -36,15 +36,20 @@ class Watch:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
+        self._end_streams()
+
+    def _end_streams(self) -> None:
         for response in list(self._responses.values()):
-            _shut(response)
+            # Its own thread may have closed it already.
+            with contextlib.suppress(ValueError, RuntimeError, OSError):
+                response.shutdown()
 
     def objects(self, kind: Kind) -> list[Object]:
         held = (self._objects[scope] for scope in self._scopes if scope.kind == kind)
-        return [each for objects in held for each in list(objects.values())]
+        return [item for objects in held for item in list(objects.values())]
 
     def changes(self, timeout: float, stop: Callable[[], bool] = bool) -> Iterator[None]:
-        """Yields at once, after each change and every second, until the timeout or `stop`."""
+        """Yield at once, after each change and every second, until the timeout or `stop`."""
         deadline = time.monotonic() + timeout
         while not stop():
             self._changed.clear()
@@ -57,14 +62,13 @@ class Watch:
 
     def _list(self, scope: Scope) -> str:
         items, version = self._client.list_with_version(scope.kind, scope.namespace, scope.labels)
-        self._objects[scope] = {each["metadata"]["uid"]: each for each in items}
+        self._objects[scope] = {item["metadata"]["uid"]: item for item in items}
         self._changed.set()
         return version
 
     def refresh(self) -> None:
         """List everything again, for when much rests on a watch that may have gone silent."""
-        for response in list(self._responses.values()):
-            _shut(response)
+        self._end_streams()
         for scope in self._scopes:
             self._list(scope)
 
@@ -102,9 +106,3 @@ class Watch:
                     self._objects[scope][metadata["uid"]] = event["object"]
                 self._changed.set()
         return version if time.monotonic() - began >= self._client.watch_seconds else ""
-
-
-def _shut(response: urllib3.BaseHTTPResponse) -> None:
-    # Its own thread may have closed it already.
-    with contextlib.suppress(ValueError, RuntimeError, OSError):
-        response.shutdown()

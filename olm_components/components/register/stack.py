@@ -9,21 +9,19 @@ from msgspec.structs import replace
 from pulumi import Output, Resource
 from pulumi.output import UNKNOWN
 
-from olm_components.components.base import FORCE, Component, once
-from olm_components.components.catalog_source import CatalogSource
+from olm_components.components.base import FIRST_KINDS, FORCE, Component, once
 from olm_components.components.cluster import Observed
-from olm_components.components.installation import OlmInstallation
-from olm_components.components.operator_group import group_reference
+from olm_components.components.register.catalog import register_catalog
+from olm_components.components.register.group import group_references
 from olm_components.components.register.namespace import (
-    NOT_PLANNED,
     announce,
     preparation_inputs,
     refuse_blocked,
-    register_rollout,
+    register_namespace,
     rollout_inputs,
     subscription_inputs,
-    tell,
 )
+from olm_components.components.register.olm import register_olm
 from olm_components.components.register.repairs import (
     needs_repair,
     repair_of,
@@ -45,98 +43,93 @@ from olm_components.workflow.locking.manifests import Manifest
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 
-class Builder:
-    """`connect` is None in a preview that does not know the kubeconfig."""
+class StackBuilder:
+    """Plans when it is made. `connect` is None in a preview that lacks the kubeconfig."""
 
     def __init__(
         self, stack: StackFile, connect: Callable[[], Observed] | None, protected: bool
     ) -> None:
-        self.live: Observed | None = None
+        self.observed: Observed | None = None
         with Access(self._client, stack.declaration.mirrors) as access:
             # Before the cluster is asked, so that a stale lock is what gets reported.
             self._locked = locked = LockedStack.open(stack, access, pulumi.get_project())
-            self.live = connect() if connect else None
-            baseline = Baseline("cluster", self.live.state) if self.live else Baseline("empty")
+            self.observed = observed = connect() if connect else None
+            baseline = Baseline("cluster", observed.state) if observed else Baseline("empty")
             planned = plan_stack(locked, baseline)
             self._planned = refuse_blocked(planned, baseline.state, protected)
             self._release = locked.release_manifests()
         self._state = baseline.state
         # Read now, so that a missing one stops the run before its first write.
-        operators = (
-            each for namespace in planned.desired.namespaces for each in namespace.operators
-        )
-        secret_values(name for each in operators for name in each.secrets)
-        secret_values(name for each in planned.objects for name in each.secrets)
+        operators = [op for namespace in planned.desired.namespaces for op in namespace.operators]
+        secret_values(name for operator in operators for name in operator.secrets)
         self._objects: dict[tuple[str, str], list[DesiredObject]] = defaultdict(list)
-        for each in planned.objects:
-            self._objects[each.role, _belongs_to(each)].append(each)
+        for desired in planned.objects:
+            secret_values(desired.secrets)
+            self._objects[desired.role, _belongs_to(desired)].append(desired)
         self._repairs = self._find_repairs()
         self._applied: dict[str, Resource] = {}
+        self._revisions: dict[str, Output[str]] = {}
 
     def _find_repairs(self) -> dict[str, list[Repair]]:
         """Return the repairs by the namespace whose rollout they follow; the rest come first."""
         repairs: dict[str, list[Repair]] = defaultdict(list, {"": list(self._planned.repairs)})
         differences = self._planned.review.differences
-        if not (self.live and differences):
+        if not (self.observed and differences):
             return repairs
         stored = State.read().objects
         for identity, difference in differences.items():
             if needs_repair(difference, stored.get(identity)):
                 desired, manifest = difference.desired, difference.desired.manifest
-                served = self.live.client.discover(manifest["apiVersion"], manifest["kind"])
+                served = self.observed.client.discover(manifest["apiVersion"], manifest["kind"])
                 late = desired.operator and (desired.role == "after" or not served)
                 home = self._locked.lock.operators[desired.operator].namespace if late else ""
                 repairs[home].append(repair_of(difference, stored.get(identity)))
         return repairs
 
     def _client(self) -> Any:
-        if self.live is None:
+        if self.observed is None:
             raise OlmError("this needs the cluster")
-        return self.live.client
+        return self.observed.client
 
     def build(self, parent: Component) -> tuple[list[Resource], Output[Any]]:
-        """The resources that come last, and each operator's summary once they are in place."""
+        """Register everything. Return the last resources, and a summary of each operator."""
         self._parent, self._prefix = parent, parent.cluster.name
         plan, desired = self._planned.plan, self._planned.desired
         preparation = self._planned.work.preparation
-        olm = OlmInstallation(
-            self._prefix,
-            cluster=parent.cluster,
-            existing=desired.olm is None,
-            owner=parent.owner,
-            timeout=parent.timeout,
-            opts=parent.inside(),
-            _manifests=self._release,
-            _first=Preparation(preparation.reserve, preparation.owner),
-        )
+        olm = self._component("OlmInstallation", self._prefix)
+        reservation = Preparation(preparation.reserve, preparation.owner)
+        register_olm(olm, desired.olm, self._release, parent.cluster.derive(lambda _: reservation))
         work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
-        prepared = parent.step(provider_inputs.Prepare, self._prefix, work, after=[olm])
-        homes = {each.name: self._namespace(each, prepared) for each in desired.namespaces}
-        catalogs = {
-            name: self._catalog(name, olm, [prepared, *homes.get(each.namespace, ())])
-            for name, each in desired.catalogs.items()
-            if each.spec
-        }
+        prepared = parent.resource(provider_inputs.Prepare, self._prefix, work, after=[olm])
+        homes = {home.name: self._namespace(home, prepared) for home in desired.namespaces}
+        catalogs = [
+            self._catalog(name, olm, [prepared, *homes.get(catalog.namespace, ())])
+            for name, catalog in desired.catalogs.items()
+            if catalog.spec
+        ]
         last: dict[str, list[Resource]] = {}
         for namespace in desired.namespaces:
             before = [prepared, *homes[namespace.name]]
-            before += [each for name in namespace.after for each in last[name]]
+            before += [resource for name in namespace.after for resource in last[name]]
             last[namespace.name] = self._operators(namespace, catalogs, before)
 
-        rollouts = {name: each[0] for name, each in last.items() if each}
-        if self.live:
-            announce(plan, rollouts, prepared)
-        else:
-            tell(prepared, NOT_PLANNED)
-        done = [prepared, *catalogs.values(), *(each for some in last.values() for each in some)]
-        ours = {(n.name, each.package) for n in desired.namespaces for each in n.operators}
+        rollouts = {name: done[0] for name, done in last.items() if done}
+        announce(plan if self.observed else None, rollouts, prepared)
+        done = [prepared, *catalogs, *(resource for some in last.values() for resource in some)]
+        ours = {(home.name, op.package) for home in desired.namespaces for op in home.operators}
         summary = {
-            each.name: {key: getattr(each, key) for key in ("package", "namespace", "channel")}
-            | {"version": each.to}
-            for each in plan.operators
-            if (each.namespace, each.package) in ours
+            op.name: {key: getattr(op, key) for key in ("package", "namespace", "channel")}
+            | {"version": op.to}
+            for op in plan.operators
+            if (op.namespace, op.package) in ours
         }
         return done, once(list(rollouts.values()), summary)
+
+    def _component(
+        self, kind: str, name: str, after: Iterable[Resource] = (), olm: Resource | None = None
+    ) -> Component:
+        parent, opts = self._parent, self._parent.inside(after)
+        return Component(kind, name, parent.cluster, opts, parent.owner, parent.timeout, olm)
 
     def _namespace(self, namespace: DesiredNamespace, prepared: Resource) -> list[Resource]:
         manifest = self._for_preview(self._objects["namespace", namespace.name][0])
@@ -145,72 +138,63 @@ class Builder:
         name = f"{self._prefix}/{namespace.name}"
         return [self._parent.apply(name, manifest, None, [prepared], paused=namespace.paused)]
 
-    def _catalog(self, name: str, olm: OlmInstallation, after: list[Resource]) -> CatalogSource:
-        parent, locked, catalog = self._parent, self._locked, self._planned.desired.catalogs[name]
-        entry, servers = (
-            locked.stack.declaration.catalogs[name],
-            self._objects["server", f"catalog {name}"],
-        )
-        own = {each.identity for each in (*servers, *self._objects["catalog", f"catalog {name}"])}
-        after += self._apply(self._objects["before", f"catalog {name}"], after)
-        return CatalogSource(
-            # The global namespace's own name is not known while the kubeconfig is not.
-            "/".join(filter(None, (self._prefix, entry.namespace, catalog.name))),
-            cluster=parent.cluster,
-            olm=olm,
-            owner=parent.owner,
-            timeout=parent.timeout,
-            opts=parent.inside(after),
-            _declared=catalog,
-            _serving=[each.manifest for each in servers],
-            _repaired=any(str(each.target) in own for each in self._repairs[""]),
-        )
+    def _catalog(self, name: str, olm: Resource, after: list[Resource]) -> Resource:
+        catalog, key = self._planned.desired.catalogs[name], f"catalog {name}"
+        servers = {server.identity: server.manifest for server in self._objects["server", key]}
+        own = {*servers, *(source.identity for source in self._objects["catalog", key])}
+        repaired = any(str(repair.target) in own for repair in self._repairs[""])
+        after += self._apply(self._objects["before", key], after)
+        # The global namespace's own name is not known while the kubeconfig is not.
+        namespace = self._locked.stack.declaration.catalogs[name].namespace
+        title = "/".join(filter(None, (self._prefix, namespace, catalog.name)))
+        component = self._component("CatalogSource", title, after, olm)
+        known, nothing = Output.from_input(catalog), Output.from_input(Preparation())
+        _, self._revisions[name] = register_catalog(component, known, servers, nothing, repaired)
+        return component
 
     def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
-        """No component around it: every resource adds to the time of every preview."""
+        """Register the group with no component around it: each resource slows every preview."""
         parent, home, paused = self._parent, namespace.name, namespace.paused
         if not self._objects["group", home] or (paused and not self._state.namespace(home).groups):
             return []
         name, manifest = f"{self._prefix}/{home}", self._objects["group", home][0].manifest
-        reference = group_reference(manifest["metadata"]["name"], home)
-        claim, marks = parent.claim(name, "group", [reference], before, paused)
+        references = group_references(manifest["metadata"]["name"], home)
+        claim, marks = parent.claim(name, "group", references, before, paused)
         return [claim, parent.apply(name, manifest, marks | FORCE, [*before, claim], paused=paused)]
 
     def _operators(
-        self,
-        namespace: DesiredNamespace,
-        catalogs: dict[str, CatalogSource],
-        before: list[Resource],
+        self, namespace: DesiredNamespace, catalogs: list[Resource], before: list[Resource]
     ) -> list[Resource]:
-        """The namespace's rollout, then its `after` objects."""
+        """Register a namespace's contents. Return its rollout, then its `after` objects."""
         parent, planned, paused = self._parent, self._planned, namespace.paused
-        name, live = f"{self._prefix}/{namespace.name}", self._state.namespace(namespace.name)
+        name, observed = f"{self._prefix}/{namespace.name}", self._state.namespace(namespace.name)
         ready = [*before, *self._group(namespace, before)]
         if not namespace.operators:
             return []
-        for each in namespace.operators:
-            ready += self._apply(self._objects["before", each.name], before, paused)
-        ours = {each.spec.package for each in live.subscriptions if owner_of(each) == parent.owner}
+        for operator in namespace.operators:
+            ready += self._apply(self._objects["before", operator.name], before, paused)
+        ours = {sub.spec.package for sub in observed.subscriptions if owner_of(sub) == parent.owner}
         subscriptions = {
-            f"{name}/{each.package}": subscription_inputs(planned, namespace.name, each.package)
-            for each in namespace.operators
-            if not paused or each.package in ours
+            f"{name}/{op.package}": subscription_inputs(planned, namespace.name, op.package)
+            for op in namespace.operators
+            if not paused or op.package in ours
         }
-        used = sorted({each.catalog for each in namespace.operators} & catalogs.keys())
+        used = sorted({op.catalog for op in namespace.operators} & self._revisions.keys())
         # Any catalog that OLM sees from here must serve before it resolves anything.
-        rollout = register_rollout(
+        rollout = register_namespace(
             parent,
             name,
             subscriptions,
             rollout_inputs(planned, namespace.name, self._repairs[namespace.name]),
-            [catalogs[each].revision for each in used],
-            [*ready, *catalogs.values()],
+            [self._revisions[catalog] for catalog in used],
+            [*ready, *catalogs],
             paused,
         )
         done = [rollout]
-        for each in namespace.operators:
-            hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
-            done += self._apply(self._objects["after", each.name], [rollout], paused, hops_to_come)
+        hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
+        for operator in namespace.operators:
+            objects = self._objects["after", operator.name]
+            done += self._apply(objects, [rollout], paused, hops_to_come)
         return done
 
     def _apply(
@@ -220,31 +204,26 @@ class Builder:
         paused: bool = False,
         hops_to_come: bool = False,
     ) -> list[Resource]:
-        """Namespaces and CRDs first. An object that several entries list is applied once."""
+        """Register each object once, however many entries list it, Namespaces and CRDs first."""
         after, applied = list(after), []
-        first = ("Namespace", "CustomResourceDefinition")
-        for each in sorted(objects, key=lambda each: each.manifest["kind"] not in first):
-            identity, manifest = each.identity, each.manifest
+        for desired in sorted(objects, key=lambda d: d.manifest["kind"] not in FIRST_KINDS):
+            identity, manifest = desired.identity, desired.manifest
             if identity not in self._applied and (not paused or self._exists(manifest)):
-                manifest = self._for_preview(each, hops_to_come)
+                name, mark = f"{self._prefix}/{identity}", self._mark(desired)
+                filled = with_secrets(self._for_preview(desired, hops_to_come))
                 self._applied[identity] = self._parent.apply(
-                    f"{self._prefix}/{identity}",
-                    with_secrets(manifest),
-                    self._mark(each),
-                    after=after,
-                    manager=each.manager,
-                    paused=paused,
+                    name, filled, mark, after, desired.manager, paused
                 )
             if resource := self._applied.get(identity):
                 applied.append(resource)
-                after += [resource] if manifest["kind"] in first else []
+                after += [resource] if manifest["kind"] in FIRST_KINDS else []
         return applied
 
     def _mark(self, desired: DesiredObject) -> dict[str, str]:
-        """An object that is as declared is not written just to give it the mark."""
+        """Return the mark of what was applied, unless it alone would cause a write."""
         review = self._planned.review
-        live = review.live.get(desired.identity)
-        unmarked = live and APPLIED not in (live["metadata"].get("annotations") or {})
+        observed = review.live.get(desired.identity)
+        unmarked = observed and APPLIED not in (observed["metadata"].get("annotations") or {})
         if unmarked and desired.identity not in review.differences:
             return {}
         return {APPLIED: applied_digest(desired)}
@@ -257,7 +236,7 @@ class Builder:
         manifest, metadata = desired.manifest, desired.manifest["metadata"]
         if not pulumi.runtime.is_dry_run():
             return manifest
-        repaired = (str(each.target) for some in self._repairs.values() for each in some)
+        repaired = (str(repair.target) for some in self._repairs.values() for repair in some)
         if desired.identity in repaired or (hops_to_come and self._is_refused(manifest)):
             labels = {**(metadata.get("labels") or {}), "validated-when-applied": UNKNOWN}
             return manifest | {"metadata": metadata | {"labels": labels}}
@@ -265,16 +244,16 @@ class Builder:
 
     def _is_refused(self, manifest: Manifest) -> bool:
         try:
-            if self.live and "." in manifest["apiVersion"]:
-                self.live.client.apply(manifest, dry_run=True)
+            if self.observed and "." in manifest["apiVersion"]:
+                self.observed.client.apply(manifest, dry_run=True)
         except OlmError:
             return True
         return False
 
     def _exists(self, manifest: Manifest) -> bool:
-        if self.live is None:
+        if self.observed is None:
             return True
-        client, metadata = self.live.client, manifest["metadata"]
+        client, metadata = self.observed.client, manifest["metadata"]
         kind = client.discover(manifest["apiVersion"], manifest["kind"])
         return bool(kind and client.get(kind, metadata["name"], metadata.get("namespace")))
 
