@@ -7,11 +7,11 @@ import msgspec
 
 from olm_components.catalog import detect_format
 from olm_components.catalog.contents import BundleKey, Held, from_folder
+from olm_components.catalog.image_layout import keep_catalog_or_bundle
 from olm_components.files.reading import os_errors_as_input
 from olm_components.files.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, LineError, OlmError
-from olm_components.oci.catalog_layout import keep_catalog_or_bundle
 from olm_components.oci.reference import REFERENCE
 from olm_components.oci.remote import Progress, Remote, Used
 

@@ -32,7 +32,7 @@ def export(stack: str, file: Path, against: str, offline: bool) -> None:
     Example:
       olmctl cache export prod prod.tar.gz --from git:origin/main
     """
-    from olm_components.oci.transfer import export_entries
+    from olm_components.catalog.transfer import export_entries
     from olm_components.workflow.offline.air_gap import read_everything
 
     with options.workspace(offline).planned(stack, against) as (locked, _):
@@ -52,7 +52,7 @@ def import_(file: Path) -> None:
     Example:
       olmctl cache import prod.tar.gz && olmctl plan prod --from empty --offline
     """
-    from olm_components.oci.transfer import import_entries
+    from olm_components.catalog.transfer import import_entries
 
     contents = import_entries(file)
     click.echo(f"Imported {len(contents.blobs)} entries.")

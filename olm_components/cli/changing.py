@@ -40,11 +40,11 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
 
 def conclude(change: PinChange, notes: Sequence[str], output: str, dry_run: bool) -> None:
     """Write and print the change. A plan that only lacks an `accept` is written, but exits 1."""
-    from olm_components.stack.lock import changes
+    from olm_components.stack.lock import pin_changes
 
     if not dry_run:
         change.write()
-    for line in (*changes(change.previous, change.locked.lock), *notes):
+    for line in (*pin_changes(change.previous, change.locked.lock), *notes):
         options.progress(line)
     done = "Would write" if dry_run else "Wrote"
     files = " and ".join(map(str, change.files))

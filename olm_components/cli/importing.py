@@ -59,7 +59,7 @@ def command(
     from olm_components.files.cache import write_together, write_whole
     from olm_components.model.errors import OlmError, spelled_out
     from olm_components.stack.load import load_stack, project_name
-    from olm_components.stack.lock import changes, lock_content
+    from olm_components.stack.lock import lock_content, pin_changes
     from olm_components.workflow.importing.declare import declare
     from olm_components.workflow.importing.exported import MAX_BYTES, read_exported
     from olm_components.workflow.importing.import_stack import found_on, locked_at, stack_text
@@ -77,7 +77,9 @@ def command(
             piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in files else b""
             found = read_exported(files, "".join(namespaces), piped)
         else:
-            found = found_on(Baseline.live(access).state, namespaces, f"{project_name()}/{stack}")
+            found = found_on(
+                Baseline.live(access).state, namespaces, f"{project_name(Path())}/{stack}"
+            )
         sections, csvs = declare(found, manage_catalogs or bool(files), pin_all=not files)
         for note in found.notes:
             options.progress(note)
@@ -95,6 +97,6 @@ def command(
             advice = f"{file} is written, but not locked. Fix that, then run `olmctl lock {stack}`."
             raise OlmError(f"{error}\n{advice}") from None
     write_together({file: text, bare.lock_file: lock_content(bare.lock_file, lock)})
-    for line in changes(None, lock):
+    for line in pin_changes(None, lock):
         click.echo(spelled_out(line))
     click.echo(f"Wrote {file} and {bare.lock_file}. Next: olmctl plan {stack}")

@@ -22,7 +22,7 @@ def command(stack: str, update: bool, output: str, offline: bool) -> None:
       olmctl lock dev --update
     """
     from olm_components.model.errors import spelled_out
-    from olm_components.stack.lock import changes
+    from olm_components.stack.lock import pin_changes
 
     workspace = options.workspace(offline)
     loaded = workspace.load(stack)
@@ -31,7 +31,7 @@ def command(stack: str, update: bool, output: str, offline: bool) -> None:
     if output == "json":
         options.echo_json(lock)
         return
-    for line in changes(previous, lock):
+    for line in pin_changes(previous, lock):
         click.echo(spelled_out(line))
     kept = "" if update or not previous else " (--update looks tags and ranges up again)"
     click.echo(f"{loaded.lock_file} is {'written' if written else 'unchanged'}{kept}")

@@ -18,7 +18,7 @@ from olm_components.planner.v0 import release
 from olm_components.planner.v0.olm_changes import global_namespace, olm_findings
 from olm_components.planner.v0.owners import to_reserve
 from olm_components.stack.schema import OlmEntry
-from olm_components.workflow.locking.manifests import Manifest, read_location, release_files
+from olm_components.workflow.locking.manifests import ManifestDict, read_location, release_files
 
 
 class OlmInstallation(Component):
@@ -47,7 +47,7 @@ class OlmInstallation(Component):
     ) -> None:
         if existing == bool(version or url or path):
             raise OlmError(f"OlmInstallation {name} takes a version, url or path, or existing=True")
-        manifests: list[Manifest] = []
+        manifests: list[ManifestDict] = []
         if not existing:
             for file in release_files(OlmEntry(version=version, url=url, path=str(path))):
                 manifests += read_location(file, Path(), Reader(), checksums)

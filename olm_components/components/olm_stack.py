@@ -65,6 +65,6 @@ class OlmStack(Component):
         """Build stacks/<Pulumi stack>.yaml, and export `operators`."""
         # Registering resources makes many objects and little garbage, in a short-lived program.
         gc.set_threshold(1_000_000)
-        stack = cls("olm", file=find_stack(pulumi.get_stack()))
+        stack = cls("olm", file=find_stack(pulumi.get_stack(), Path()))
         pulumi.export("operators", stack.operators)
         return stack

@@ -26,7 +26,7 @@ from olm_components.testing import olm
 from olm_components.testing.cluster import OlmCluster
 from olm_components.testing.project import Project, Result
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.planning.baselines import starting_point
+from olm_components.workflow.planning.baselines import baseline_named
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 _HOLDER = """
@@ -64,7 +64,7 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
         Rehearsal, stack=locked.stack.name, against=settings.against, backend=cluster.backend
     )
     with contextlib.ExitStack() as stack:
-        baseline, former = stack.enter_context(starting_point(locked, settings.against))
+        baseline, former = stack.enter_context(baseline_named(locked, settings.against))
         plan = plan_stack(locked, baseline).plan
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))

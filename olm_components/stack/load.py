@@ -62,7 +62,7 @@ def _yaml_files(project: Path) -> list[Path]:
     return sorted(file for file in project.glob("stacks/*.yaml") if not file.match("Pulumi.*"))
 
 
-def find_stack(name: str, project: Path = Path()) -> Path:
+def find_stack(name: str, project: Path) -> Path:
     file = project / "stacks" / f"{name}.yaml"
     if not file.is_file():
         known = [other.stem for other in _yaml_files(project)]
@@ -71,12 +71,12 @@ def find_stack(name: str, project: Path = Path()) -> Path:
     return file
 
 
-def project_name(project: Path = Path()) -> str:
+def project_name(project: Path) -> str:
     file = project / "Pulumi.yaml"
     return str(read_tree(file, MAX_BYTES).at("name").value) if file.exists() else ""
 
 
-def stack_files(project: Path = Path()) -> list[Path]:
+def stack_files(project: Path) -> list[Path]:
     """Return the files that have a lock, and those that name a cluster and are nobody's base."""
     files = _yaml_files(project)
     bases: set[Path] = set()

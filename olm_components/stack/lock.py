@@ -120,7 +120,7 @@ def write_lock(file: Path, lock: Lock) -> None:
     write_whole(file, lock_content(file, lock))
 
 
-def changes(previous: Lock | None, lock: Lock) -> list[str]:
+def pin_changes(previous: Lock | None, lock: Lock) -> list[str]:
     """Return a line for each catalog and operator whose pin is new, other or gone."""
     old, new = _pins(previous) if previous else {}, _pins(lock)
     return [

@@ -42,12 +42,10 @@ class Workspace:
     def open(self, stack: str, files_may_change: bool = False) -> Iterator[LockedStack]:
         """Check the stack against its lock. Its catalogs can be read until the context ends."""
         from olm_components.workflow.locking.locked_stack import LockedStack
-        from olm_components.workflow.locking.staleness import open_locked
 
-        loaded = self.load(stack)
+        loaded, project = self.load(stack), project_name(self.root)
         with self.access(loaded) as access:
-            lock, opened = open_locked(loaded, access, files_may_change=files_may_change)
-            yield LockedStack(loaded, lock, opened, access, project_name(self.root))
+            yield LockedStack.open(loaded, access, project, files_may_change=files_may_change)
 
     @contextmanager
     def planned(
@@ -57,16 +55,16 @@ class Workspace:
         from olm_components.workflow.planning.baselines import baseline_named
         from olm_components.workflow.planning.stack_plan import plan_stack
 
-        with self.open(stack) as locked, baseline_named(locked, against) as baseline:
+        with self.open(stack) as locked, baseline_named(locked, against) as (baseline, _):
             yield locked, plan_stack(locked, baseline, upgrade).plan
 
     @contextmanager
     def as_applied(self, stack: str) -> Iterator[Side]:
         """Open the stack beside a cluster that runs it. A catalog folder may have grown since."""
-        from olm_components.workflow.planning.baselines import applied
+        from olm_components.workflow.planning.baselines import applied_baseline
 
         with self.open(stack, files_may_change=True) as locked:
-            yield locked, applied(locked, "its previous pins", locked.owner)
+            yield locked, applied_baseline(locked, "its previous pins", locked.owner)
 
     def lock(self, stack: StackFile, update: bool = False) -> tuple[Relocked, bool]:
         """Bring the stack's lock up to date. Return it, and whether the file was written."""

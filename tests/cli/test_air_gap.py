@@ -7,9 +7,9 @@ import tarfile
 import pytest
 
 from olm_components.catalog.reader import Reader
+from olm_components.catalog.transfer import export_entries, import_entries
 from olm_components.files.cache import cache_root
 from olm_components.model.errors import OlmError
-from olm_components.oci.transfer import export_entries, import_entries
 from olm_components.testing.builder import bundle
 from olm_components.testing.release import release_folder
 from tests.catalog.support import as_json, blobs

@@ -67,7 +67,7 @@ def test_a_base_that_two_layers_share_does_not_undo_the_first(project):
     project.write("stacks/b.yaml", "extends: base.yaml\nowner: b\n")
     merged = load(project, "extends: [a.yaml, b.yaml]\n")
     assert (merged.timeout, merged.owner) == (2, "b")
-    assert stack_files() == [Path("stacks/dev.yaml")]
+    assert stack_files(Path()) == [Path("stacks/dev.yaml")]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ from olm_components.planner.v0.objects import applied_digest
 from olm_components.stack.load import StackFile
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.manifests import Manifest
+from olm_components.workflow.locking.manifests import ManifestDict
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 
@@ -228,7 +228,7 @@ class StackBuilder:
             return {}
         return {APPLIED: applied_digest(desired)}
 
-    def _for_preview(self, desired: DesiredObject, hops_to_come: bool = False) -> Manifest:
+    def _for_preview(self, desired: DesiredObject, hops_to_come: bool = False) -> ManifestDict:
         """Add an unknown label if the cluster would refuse the manifest now, but not by its turn.
 
         A preview tries each changed object on the cluster, unless one of its values is unknown.
@@ -242,7 +242,7 @@ class StackBuilder:
             return manifest | {"metadata": metadata | {"labels": labels}}
         return manifest
 
-    def _is_refused(self, manifest: Manifest) -> bool:
+    def _is_refused(self, manifest: ManifestDict) -> bool:
         try:
             if self.observed and "." in manifest["apiVersion"]:
                 self.observed.client.apply(manifest, dry_run=True)
@@ -250,7 +250,7 @@ class StackBuilder:
             return True
         return False
 
-    def _exists(self, manifest: Manifest) -> bool:
+    def _exists(self, manifest: ManifestDict) -> bool:
         if self.observed is None:
             return True
         client, metadata = self.observed.client, manifest["metadata"]

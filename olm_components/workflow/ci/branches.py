@@ -8,7 +8,7 @@ from pathlib import Path
 from olm_components.model.errors import OlmError
 from olm_components.report.escape import one_line
 from olm_components.report.markdown import render_markdown
-from olm_components.stack.lock import changes
+from olm_components.stack.lock import pin_changes
 from olm_components.workflow.ci.github import GitHub
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.git import git, git_text, object_id, top_of
@@ -28,7 +28,7 @@ def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> st
         workspace.progress(f"{stack} is up to date.")
         return None
     branch, title = f"olmctl/bump/{stack}", f"Bump the operators of {stack}"
-    lines = map(one_line, changes(change.previous, change.locked.lock))
+    lines = map(one_line, pin_changes(change.previous, change.locked.lock))
     commit = _commit_files(top_of(root), change.files, "\n".join([title, "", *lines]))
     if not _update_branch(root, branch, commit, push):
         workspace.progress(f"{branch} has somebody's own commits, and is left alone.")

@@ -13,7 +13,7 @@ from olm_components.model.ownership import MARK_PREFIXES
 from olm_components.model.v0 import api
 from olm_components.stack.schema import LABEL
 from olm_components.workflow.importing.credentials import looks_secret
-from olm_components.workflow.importing.exported import Found
+from olm_components.workflow.importing.exported import FoundObjects
 
 Entry = dict[str, Any]
 # A CatalogSource's namespace and name.
@@ -41,7 +41,9 @@ _OF_OTHER_TOOLS = (
 )
 
 
-def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, dict[str, str]]:
+def declare(
+    found: FoundObjects, manage_catalogs: bool, pin_all: bool
+) -> tuple[Entry, dict[str, str]]:
     """Return a stack's catalogs, namespaces and operators, and the CSV of each pinned operator.
 
     Without `pin_all`, a namespace whose Subscriptions are all Automatic stays so.
@@ -82,7 +84,7 @@ def declare(found: Found, manage_catalogs: bool, pin_all: bool) -> tuple[Entry, 
     return _without_empty(sections), {name: csv for name, csv in csvs.items() if csv}
 
 
-def _config(found: Found, operator: str, config: api.SubscriptionConfig | None) -> Entry:
+def _config(found: FoundObjects, operator: str, config: api.SubscriptionConfig | None) -> Entry:
     """Return the config with a `${secret:NAME}` in the place of each credential."""
     entry: Entry = plain(config) or {}
     for variable in entry.get("env", ()):
@@ -98,7 +100,7 @@ def _config(found: Found, operator: str, config: api.SubscriptionConfig | None) 
     return entry
 
 
-def _own(found: Found, holder: str, marks: Mapping[str, str]) -> dict[str, str]:
+def _own(found: FoundObjects, holder: str, marks: Mapping[str, str]) -> dict[str, str]:
     """Return the labels or annotations that a person set, rather than the cluster or a tool."""
     kept = {}
     for key, value in marks.items():
@@ -123,7 +125,7 @@ def _without_empty(entry: Entry | None) -> Entry:
     return {key: value for key, value in (entry or {}).items() if value}
 
 
-def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]]:
+def _catalogs(found: FoundObjects, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]]:
     given = {(source.metadata.namespace, source.name): source.spec for source in found.catalogs}
     used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.subscriptions}
     entries: Entry = {}
@@ -145,7 +147,7 @@ def _catalogs(found: Found, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]
     return entries, names
 
 
-def _namespaces(found: Found) -> Entry:
+def _namespaces(found: FoundObjects) -> Entry:
     homes = {sub.metadata.namespace for sub in found.subscriptions}
     entries: Entry = {}
     for home in sorted(homes | {group.metadata.namespace for group in found.groups}):

@@ -27,7 +27,7 @@ _OTHER_KINDS = (
 
 
 @dataclass
-class Found:
+class FoundObjects:
     subscriptions: list[api.Subscription] = field(default_factory=list)
     groups: list[api.OperatorGroup] = field(default_factory=list)
     catalogs: list[api.CatalogSource] = field(default_factory=list)
@@ -37,9 +37,9 @@ class Found:
     notes: list[str] = field(default_factory=list)
 
 
-def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> Found:
+def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> FoundObjects:
     """Read files, folders of them, or `-`. `namespace` is for the objects that name none."""
-    found, seen = Found(), dict[tuple[str, str, str], Node]()
+    found, seen = FoundObjects(), dict[tuple[str, str, str], Node]()
     for file in _files(paths):
         for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
             for node in _objects(document):
@@ -117,7 +117,7 @@ def _spec[T](node: Node, kind: type[T], *ignored: str) -> T:
     return convert(spec, kind, "spec")
 
 
-def _add(found: Found, node: Node, kind: str, meta: ObjectMeta) -> None:
+def _add(found: FoundObjects, node: Node, kind: str, meta: ObjectMeta) -> None:
     if kind == "Namespace":
         found.namespaces[meta.name] = meta
     elif kind == "CatalogSource":

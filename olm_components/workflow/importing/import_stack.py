@@ -13,18 +13,18 @@ from olm_components.model.v0.observed import ClusterState
 from olm_components.stack.load import StackFile, load_stack
 from olm_components.stack.lock import FORMAT_VERSION, Lock, as_yaml
 from olm_components.workflow.connections import Access
-from olm_components.workflow.importing.exported import Found
+from olm_components.workflow.importing.exported import FoundObjects
 from olm_components.workflow.locking.catalogs import open_declared
 from olm_components.workflow.locking.make_lock import lock_with
 
 SCHEMA_FILE = "stack.schema.json"
 
 
-def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Found:
+def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> FoundObjects:
     """Collect the Subscriptions that no other stack manages, with their groups and catalogs."""
     if state.olm is None:
         raise OlmError("the cluster runs no OLM, so there is nothing to import")
-    found = Found()
+    found = FoundObjects()
     for name, observed in sorted(state.namespaces.items()):
         ours = []
         for subscription in observed.subscriptions if not namespaces or name in namespaces else ():

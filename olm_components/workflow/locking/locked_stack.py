@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import msgspec
 
-from olm_components.model.catalog import Catalog
+from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import digest_of, plain
 from olm_components.model.v0.api import CatalogSourceSettings, CatalogSourceSpec
@@ -24,10 +24,10 @@ from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
 from olm_components.stack.to_desired import desired_namespaces
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import Opened, config_map_of
+from olm_components.workflow.locking.catalogs import Opened, config_map_of, open_declared
 from olm_components.workflow.locking.make_lock import make_lock
 from olm_components.workflow.locking.manifests import (
-    Manifest,
+    ManifestDict,
     locations,
     read_location,
     release_files,
@@ -45,11 +45,9 @@ class LockedStack:
     project: str
 
     @classmethod
-    def open(
-        cls, stack: StackFile, access: Access, project: str | None = None, former: bool = False
-    ) -> LockedStack:
-        lock, opened = open_locked(stack, access, former=former)
-        return cls(stack, lock, opened, access, project_name() if project is None else project)
+    def open(cls, stack: StackFile, access: Access, project: str, **leeway: bool) -> LockedStack:
+        """Check the stack against its lock, with the leeway that `open_locked` can give."""
+        return cls(stack, *open_locked(stack, access, **leeway), access, project)
 
     @classmethod
     def relock(
@@ -69,7 +67,7 @@ class LockedStack:
             kept = {url: digest for url, digest in previous.downloads.items() if url in olm}
             previous = msgspec.structs.replace(previous, downloads=kept)
         lock, opened = make_lock(stack, access, previous, refresh, unpin)
-        locked = cls(stack, lock, opened, access, project_name())
+        locked = cls(stack, lock, opened, access, project_name(stack.file.parent.parent))
         locked.desired(ClusterState())
         locked.fingerprint()
         return locked
@@ -81,9 +79,20 @@ class LockedStack:
     def mirrored(self, image: str) -> str:
         return mirrored(image, self.stack.declaration.mirrors)
 
-    def manifests(self, location: str) -> list[Manifest]:
+    def manifests(self, location: str) -> list[ManifestDict]:
         folder = self.stack.file.parent
         return read_location(location, folder, self.access.reader, self.lock.downloads)
+
+    def refreshed(self, catalogs: Collection[str]) -> Opened:
+        """Return all catalogs, the named ones as they are now. Offline, the lock's are newest."""
+        names = () if self.access.offline else sorted(catalogs)
+        now = {name: open_declared(self.stack, name, None, self.access) for name in names}
+        return {**self.opened, **now}
+
+    def contents_of(self, catalog: str, bundle: Bundle) -> BundleContents:
+        """Return a bundle's manifests. A lock has none, so the cluster is asked for inline ones."""
+        inline = self.lock.catalogs[catalog].packages and not bundle.image
+        return self.refreshed([catalog] if inline else [])[catalog].contents(bundle)
 
     def fingerprint(self) -> str:
         """Digest the stack, its lock and its manifests. A bad manifest thereby stops the plan.
@@ -98,7 +107,7 @@ class LockedStack:
         ]
         return digest_of([self.stack.declaration, self.lock, manifests])
 
-    def release_manifests(self, crds: bool = True) -> list[Manifest]:
+    def release_manifests(self, crds: bool = True) -> list[ManifestDict]:
         """Return OLM's release as it is applied, which is nothing for `olm: existing`."""
         if not isinstance(entry := self.stack.declaration.olm, OlmEntry):
             return []
@@ -131,9 +140,7 @@ class LockedStack:
         """Each catalog as the cluster is to serve it."""
         operators = [operator for namespace in self.namespaces for operator in namespace.operators]
         return {
-            name: trim(
-                opened.catalog, (operator for operator in operators if operator.catalog == name)
-            )
+            name: trim(opened.catalog, (each for each in operators if each.catalog == name))
             if self.stack.declaration.catalogs[name].locked
             else opened.catalog
             for name, opened in self.opened.items()

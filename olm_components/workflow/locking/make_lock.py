@@ -13,9 +13,7 @@ from olm_components.stack.lock import FORMAT_VERSION, Lock, LockedCatalog, Locke
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import Opened, misfit, open_declared
 from olm_components.workflow.locking.manifests import locations, read_location
-from olm_components.workflow.locking.pinning import UnmetError, pin, pin_all
-
-__all__ = ["CHECKSUM", "Opened", "lock_with", "make_lock", "pin", "pin_all"]
+from olm_components.workflow.locking.pinning import UnmetError, pin_all
 
 CHECKSUM = re.compile("[0-9a-f]{64}")
 

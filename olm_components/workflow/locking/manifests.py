@@ -14,7 +14,7 @@ from olm_components.planner.v0.objects import SECRET_FIELDS
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.schema import OlmEntry
 
-Manifest = dict[str, Any]
+ManifestDict = dict[str, Any]
 
 _RELEASES = "https://github.com/operator-framework/operator-lifecycle-manager/releases/download"
 
@@ -42,18 +42,18 @@ def locations(stack: StackFile) -> Iterator[tuple[FieldPath, str]]:
 
 def read_location(
     location: str, folder: Path, reader: Reader, checksums: Mapping[str, str]
-) -> list[Manifest]:
+) -> list[ManifestDict]:
     if is_url(location):
         return _manifests(reader.download(location, checksums.get(location)), location)
     return read_manifests(folder / location)
 
 
-def read_manifests(file: Path) -> list[Manifest]:
+def read_manifests(file: Path) -> list[ManifestDict]:
     return _manifests(read_limited(file, MAX_DOCUMENT_BYTES), str(file))
 
 
-def _manifests(data: bytes, name: str) -> list[Manifest]:
-    found: list[Manifest] = []
+def _manifests(data: bytes, name: str) -> list[ManifestDict]:
+    found: list[ManifestDict] = []
     for document in load_strictly(data, name):
         for where, manifest in _objects(document):
             for part, cause in _faults(manifest):

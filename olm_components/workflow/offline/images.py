@@ -8,9 +8,8 @@ from msgspec import Struct
 from olm_components.model.plan import Plan
 from olm_components.oci.reference import REFERENCE, pinned
 from olm_components.planner.v0 import release
-from olm_components.workflow.locking.current import contents_of
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.manifests import Manifest, locations
+from olm_components.workflow.locking.manifests import ManifestDict, locations
 from olm_components.workflow.locking.opm_server import OPM_IMAGE
 
 
@@ -43,7 +42,7 @@ def _platform(locked: LockedStack) -> Iterator[tuple[str, str]]:
             yield OPM_IMAGE, f"catalog {name}"
 
 
-def _pulled(manifests: list[Manifest]) -> list[str]:
+def _pulled(manifests: list[ManifestDict]) -> list[str]:
     """Return the images of OLM's release, found as those that a mirror would be asked for."""
     seen: dict[str, str] = {}
     release.prepared(manifests, lambda image: seen.setdefault(image, image))
@@ -60,7 +59,7 @@ def _operators(locked: LockedStack, plan: Plan) -> Iterator[tuple[str, str]]:
                 cause = f"{csv} is newer than the lock. Run `olmctl lock --update`"
                 raise locked.stack.error(("operators", name), cause)
             bundle = bundles[csv]
-            read = filter(None, (opened.summary(bundle), contents_of(locked, pin.catalog, bundle)))
+            read = filter(None, (opened.summary(bundle), locked.contents_of(pin.catalog, bundle)))
             related = (image for contents in read for image in contents.related_images)
             yield from ((i, f"{name} {bundle.version}") for i in (bundle.image, *related) if i)
 

@@ -108,7 +108,7 @@ def _require_relative(node: Node, path: str) -> None:
 
 
 @contextmanager
-def starting_point(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, LockedStack | None]]:
+def baseline_named(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, LockedStack | None]]:
     """Yield the baseline named cluster, empty or git:REF, and the stack as it was at that REF."""
     if not name.startswith("git:"):
         yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
@@ -118,16 +118,10 @@ def starting_point(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, L
             yield Baseline(name), None
         else:
             former = LockedStack.open(stack, locked.access, locked.project, former=True)
-            yield applied(former, name, locked.owner), former
+            yield applied_baseline(former, name, locked.owner), former
 
 
-@contextmanager
-def baseline_named(locked: LockedStack, name: str) -> Iterator[Baseline]:
-    with starting_point(locked, name) as (baseline, _):
-        yield baseline
-
-
-def applied(locked: LockedStack, name: str, owner: str) -> Baseline:
+def applied_baseline(locked: LockedStack, name: str, owner: str) -> Baseline:
     """Return the baseline of a cluster to which the stack has been applied."""
     empty = ClusterState()
     desired = locked.desired(empty)

@@ -17,7 +17,7 @@ from olm_components.planner.v0.objects import catalog_manifest, group_manifest, 
 from olm_components.planner.v0.predict import with_release_groups
 from olm_components.workflow.locking.catalogs import config_map_of
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.manifests import Manifest
+from olm_components.workflow.locking.manifests import ManifestDict
 from olm_components.workflow.locking.opm_server import OPM_IMAGE
 from olm_components.workflow.planning.read_paths import bundle_contents
 
@@ -68,17 +68,17 @@ def with_objects(desired: Desired, objects: Sequence[DesiredObject]) -> Desired:
     return replace(desired, namespaces=tuple(namespaces))
 
 
-def group_and_kind(manifest: Manifest) -> tuple[str, str]:
+def group_and_kind(manifest: ManifestDict) -> tuple[str, str]:
     return manifest["apiVersion"].rpartition("/")[0], manifest["kind"]
 
 
-def provides(bundle: Bundle, manifest: Manifest) -> bool:
+def provides(bundle: Bundle, manifest: ManifestDict) -> bool:
     """Tell whether the catalog says that the bundle has the manifest's kind, in any version."""
     apis = (each.value for each in bundle.properties if each.type == "olm.gvk")
     return group_and_kind(manifest) in ((api.get("group"), api.get("kind")) for api in apis)
 
 
-def crd_for(manifest: Manifest, among: Sequence[Manifest]) -> Manifest | None:
+def crd_for(manifest: ManifestDict, among: Sequence[ManifestDict]) -> ManifestDict | None:
     for each in among:
         match each:
             case {
@@ -117,7 +117,7 @@ def _catalogs(locked: LockedStack, desired: Desired) -> Iterator[DesiredObject]:
             yield DesiredObject("catalog", manifest, catalog=name)
 
 
-def _in_namespace(manifest: Manifest, namespace: str) -> Manifest:
+def _in_namespace(manifest: ManifestDict, namespace: str) -> ManifestDict:
     return manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
 
 
@@ -126,7 +126,7 @@ class _Listed:
 
     def __init__(self, locked: LockedStack, live: bool) -> None:
         self._locked, self._live = locked, live
-        self._seen: dict[str, Manifest] = {}
+        self._seen: dict[str, ManifestDict] = {}
 
     def objects(self, desired: Desired) -> Iterator[DesiredObject]:
         declaration = self._locked.stack.declaration
@@ -146,13 +146,13 @@ class _Listed:
                         role, manifest, operator=name, secrets=self._secrets(manifest)
                     )
 
-    def _secrets(self, manifest: Manifest) -> dict[str, str]:
+    def _secrets(self, manifest: ManifestDict) -> dict[str, str]:
         texts = manifest.get("stringData") if manifest["kind"] == "Secret" else None
         return self._locked.secret_revisions(secret_names((texts or {}).values()))
 
     def _read(
         self, where: tuple[str, ...], files: tuple[str, ...], namespace: str
-    ) -> Iterator[Manifest]:
+    ) -> Iterator[ManifestDict]:
         """An object that names no namespace gets `namespace`."""
         for index, location in enumerate(files):
             for manifest in self._locked.manifests(location):
@@ -164,7 +164,7 @@ class _Listed:
                     raise self._locked.stack.error((*where, index), cause)
                 yield manifest
 
-    def _namespaced(self, manifest: Manifest) -> bool:
+    def _namespaced(self, manifest: ManifestDict) -> bool:
         group, kind = group_and_kind(manifest)
         name = f"{kind}.{group}" if group else kind
         if "." not in group or name in _CLUSTER_SCOPED:
@@ -175,7 +175,7 @@ class _Listed:
         crd = crd_for(manifest, [*self._seen.values(), *self._bundled(manifest)])
         return not crd or crd["spec"].get("scope") != "Cluster"
 
-    def _bundled(self, manifest: Manifest) -> Iterator[Manifest]:
+    def _bundled(self, manifest: ManifestDict) -> Iterator[ManifestDict]:
         for pin in self._locked.lock.operators.values():
             opened = self._locked.opened[pin.catalog]
             package = opened.catalog.packages.get(pin.package)

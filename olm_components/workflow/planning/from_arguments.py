@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from olm_components.catalog.reader import OpenCatalog
-from olm_components.model.errors import InputError, OlmError
+from olm_components.model.errors import FieldPath, InputError, OlmError
 from olm_components.model.secrets import secrets_in
 from olm_components.model.v0.api import OperatorGroupSpec
 from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredGroup, DesiredOlm
@@ -18,9 +18,9 @@ from olm_components.planner.v0.pins import PinError
 from olm_components.stack.convert import convert_arguments
 from olm_components.stack.schema import OperatorEntry
 from olm_components.stack.to_desired import PinnedOperator, desired_namespace
-from olm_components.stack.validate import Where, validate_operator
+from olm_components.stack.validate import validate_operator
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.make_lock import pin
+from olm_components.workflow.locking.pinning import pin
 from olm_components.workflow.planning.stack_plan import Baseline, Planned, evaluate
 
 _FIELD_NAMES = {"allow_reinstall": "allowReinstall", "on_removal": "onRemoval"}
@@ -46,7 +46,7 @@ def plan_arguments(
 ) -> Planned:
     """Pin the operators that a Subscription component's `arguments` describe, and plan them."""
 
-    def error(path: Where, cause: str) -> InputError:
+    def error(path: FieldPath, cause: str) -> InputError:
         return InputError(name, None, f"{path[0]}: {cause}")
 
     entries, sources = [], {}

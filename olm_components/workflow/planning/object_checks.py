@@ -20,7 +20,7 @@ from olm_components.planner.checks.crds import read_crd
 from olm_components.planner.checks.objects import schema_findings
 from olm_components.planner.v0.objects import Difference, against_cluster, against_revision
 from olm_components.planner.v0.olm_changes import changing_catalogs, source_keys
-from olm_components.workflow.locking.manifests import Manifest
+from olm_components.workflow.locking.manifests import ManifestDict
 from olm_components.workflow.planning.declared_objects import crd_for, provides
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _READERS = 8
 class CheckedObjects:
     # By identity.
     differences: dict[str, Difference] = field(default_factory=dict)
-    live: dict[str, Manifest] = field(default_factory=dict)
+    live: dict[str, ManifestDict] = field(default_factory=dict)
     # By the operator's name. The rest are under the empty name.
     findings: dict[str, list[Finding]] = field(default_factory=dict)
 
@@ -172,13 +172,13 @@ class ObjectChecker:
         return next((name for name, names in self._records().items() if identity in names), "")
 
     def _check(
-        self, declared: Sequence[Manifest], result: CheckedObjects, desired: DesiredObject
+        self, declared: Sequence[ManifestDict], result: CheckedObjects, desired: DesiredObject
     ) -> list[Finding]:
         changes = desired.identity in result.differences
         return list(guarded("Objects", partial(self._rejections, desired, declared, changes)))
 
     def _rejections(
-        self, desired: DesiredObject, declared: Sequence[Manifest], changes: bool
+        self, desired: DesiredObject, declared: Sequence[ManifestDict], changes: bool
     ) -> Iterator[Finding]:
         """The CRD that counts is the one that this run leaves, which may not be there yet."""
         manifest = desired.manifest
@@ -209,7 +209,7 @@ class ObjectChecker:
                     "object-rejected", f"The API server refuses {desired.identity}.", [why]
                 )
 
-    def _dropping(self, manifest: Manifest) -> UpgradePath | None:
+    def _dropping(self, manifest: ManifestDict) -> UpgradePath | None:
         moving = (each for each in self.paths if each.hops)
         return next(
             (each for each in moving if each.start and provides(each.start, manifest)), None
@@ -221,7 +221,7 @@ def _home(desired: DesiredObject) -> str:
     return str(metadata.get("namespace") or metadata["name"])
 
 
-def _deleting(identity: str, live: Mapping[str, Manifest]) -> Finding:
+def _deleting(identity: str, live: Mapping[str, ManifestDict]) -> Finding:
     finalizers = listed(live["metadata"].get("finalizers", ()))
     return finding(
         "object-deleting",

@@ -16,15 +16,15 @@ from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.pins import PinError, exact_version, find_bundle, find_package
 from olm_components.planner.v0.predict import predict
 from olm_components.stack.lock import LockedOperator
-from olm_components.workflow.locking.current import refreshed
+from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.make_lock import Opened, pin_all
+from olm_components.workflow.locking.pinning import pin_all
 from olm_components.workflow.planning.stack_plan import Baseline, evaluate
 from olm_components.workflow.updates.changes import (
     Moves,
     PinChange,
-    change,
     check_names,
+    pin_change,
     values_for,
     with_values,
 )
@@ -149,7 +149,7 @@ def bump(
     pins, entries = locked.lock.operators, locked.stack.declaration.operators
     chosen = names or tuple(pins)
     homes = {pins[name].namespace for name in chosen}
-    opened = refreshed(locked, {each.catalog for each in pins.values() if each.namespace in homes})
+    opened = locked.refreshed({each.catalog for each in pins.values() if each.namespace in homes})
     target = _target(locked, opened, chosen[0], to) if to else None
 
     def allowed(name: str, bundle: Bundle) -> bool:
@@ -173,7 +173,7 @@ def bump(
     needed = {each.catalog for each in pins.values() if each.namespace in busy}
     opened = {name: (opened if name in needed else locked.opened)[name] for name in opened}
     held = {name: why for name, why in reach.held.items() if name in chosen}
-    return change(locked, baseline, reach.moves, opened), held
+    return pin_change(locked, baseline, reach.moves, opened), held
 
 
 def _fits(asked: str, version: Version) -> bool:

@@ -15,8 +15,9 @@ from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.edit import Keys, edited
 from olm_components.stack.load import StackFile, load_stack, stack_files
 from olm_components.stack.lock import Lock, LockedOperator, lock_content
+from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.make_lock import Opened, lock_with
+from olm_components.workflow.locking.make_lock import lock_with
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 # New pins, by their name in the lock.
@@ -64,7 +65,7 @@ def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
     return dataclasses.replace(stack, declaration=replace(stack.declaration, operators=operators))
 
 
-def change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
+def pin_change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
     """Work out the change without writing it. A pin that OLM would not get to is an error."""
     file, values = old.stack.file, values_for(old.stack, moves)
     unsaved = {file: edited(file, values)} if values else {}

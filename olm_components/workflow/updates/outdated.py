@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from olm_components.planner.v0.bump_candidates import channel_heads
 from olm_components.planner.v0.steps import is_lower
 from olm_components.report.outdated import Outdated
-from olm_components.workflow.locking.current import refreshed
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.bump import Search
@@ -13,7 +12,7 @@ from olm_components.workflow.updates.bump import Search
 
 def outdated(locked: LockedStack, baseline: Baseline) -> Iterator[Outdated]:
     pins = locked.lock.operators
-    opened = refreshed(locked, {each.catalog for each in pins.values()})
+    opened = locked.refreshed({each.catalog for each in pins.values()})
 
     reach = Search(
         locked,

@@ -11,11 +11,10 @@ from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import digest_of
 from olm_components.stack.lock import LockedOperator, source_of
 from olm_components.workflow.locking.catalogs import open_declared
-from olm_components.workflow.locking.current import contents_of, refreshed
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.bump import check_range, moved
-from olm_components.workflow.updates.changes import PinChange, change, check_names
+from olm_components.workflow.updates.changes import PinChange, check_names, pin_change
 
 # A stack, and a cluster that runs it.
 Side = tuple[LockedStack, Baseline]
@@ -51,7 +50,7 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
         csv = running.state.namespace(theirs.namespace).lineage(theirs.package)[-1].name
         bundle = tested.opened[theirs.catalog].catalog.packages[theirs.package].bundles[csv]
         if ours.catalog not in carried and not _offering(opened[ours.catalog], bundle):
-            opened[ours.catalog] = refreshed(locked, [ours.catalog])[ours.catalog]
+            opened[ours.catalog] = locked.refreshed([ours.catalog])[ours.catalog]
         where = f"catalog {ours.catalog} of {locked.stack.name}"
         if not (package := _offering(opened[ours.catalog], bundle)):
             raise LineError(f"{name}: {where} does not have {csv}. Nothing was changed.")
@@ -66,7 +65,7 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
         stays = own and any(entry.name == csv for entry in own.entries)
         channel = ours.channel if stays else theirs.channel
         moves[name] = replace(moved(ours, package.bundles[csv]), channel=channel)
-    return change(locked, baseline, moves, opened), notes
+    return pin_change(locked, baseline, moves, opened), notes
 
 
 def _pairs(
@@ -111,5 +110,5 @@ def _same(*places: tuple[LockedStack, str, Bundle]) -> bool:
     if all(images):
         digests = (stack.access.reader.resolve(bundle.image) for stack, _, bundle in places)
         return len(images) == 1 or len(set(digests)) == 1
-    read = [contents_of(*place) for place in places]
+    read = [LockedStack.contents_of(*place) for place in places]
     return len({frozenset(map(digest_of, (found.csv, *found.objects))) for found in read}) == 1

@@ -40,7 +40,7 @@ def test_a_release_that_changed_since_it_was_locked_is_refused(tmp_path, release
         (release / "crds.yaml").write_text("# changed")
         shutil.rmtree(tmp_path / "cache")
         with pytest.raises(OlmError, match=r"crds\.yaml"):
-            LockedStack.open(stack, Access.of(stack)).release_manifests()
+            LockedStack.open(stack, Access.of(stack), "project").release_manifests()
         server.shutdown()
 
 

@@ -135,7 +135,7 @@ def test_a_digest_in_the_declared_image_is_the_one_that_is_used(project, registr
 def test_the_lock_of_a_rehearsal_passes(dev, registry, tmp_path):
     def opened(file):
         stack = load_stack(file)
-        return LockedStack.open(stack, Access.of(stack))
+        return LockedStack.open(stack, Access.of(stack), "project")
 
     cluster = SimpleNamespace(registry=registry, context="none", kubeconfig=tmp_path / "none")
     stage = Stage(Project(tmp_path / "stage", cluster))

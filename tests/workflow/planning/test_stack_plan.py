@@ -40,7 +40,7 @@ def change(tmp_path, monkeypatch):
         for words in (["init"], ["add", "."], [*identity, "commit", "--allow-empty", "-m", "x"]):
             subprocess.run(["git", *words], cwd=file.parent, check=True, capture_output=True)
         locked = declare(after)
-        with baseline_named(locked, "git:HEAD") as baseline:
+        with baseline_named(locked, "git:HEAD") as (baseline, _):
             return plan_stack(locked, baseline)
 
     return planned

@@ -17,13 +17,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
+from olm_components.catalog.image_layout import keep_catalog_or_bundle
 from olm_components.files import store
 from olm_components.files.cache import cache_root, write_whole
 from olm_components.files.listing import list_files
 from olm_components.files.reading import os_errors_as_input, read_limited
 from olm_components.model.errors import InputError, OlmError
 from olm_components.oci import image_format, unpacked
-from olm_components.oci.catalog_layout import keep_catalog_or_bundle
 from olm_components.oci.image_format import MAX_DOCUMENT_MB, Digest
 from olm_components.oci.reference import DIGEST
 from olm_components.oci.remote import IMPORTED_TAGS, Used
