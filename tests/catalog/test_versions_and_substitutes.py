@@ -7,7 +7,7 @@ import pytest
 from olm_components.catalog.formats.registry_rows import Header, Row, assemble
 from olm_components.catalog.reader import Reader
 from olm_components.model.catalog import ChannelEntry
-from olm_components.planner.v0.checks.platforms import openshift_obstacle
+from olm_components.planner.v0.checks.platforms import openshift_limit
 from olm_components.planner.v0.resolution.values import Installed
 from olm_components.testing.builder import bundle
 from tests.catalog.support import as_json, as_yaml, blobs, config_map, manifests, served, write
@@ -65,8 +65,8 @@ SOURCES = {
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_json_number_4_20_is_not_4_2(tmp_path, source):
     found = SOURCES[source](tmp_path)
-    assert openshift_obstacle(found, (4, 20)) is None
-    assert openshift_obstacle(found, (4, 21)) == f"{MOST} is 4.20"
+    assert openshift_limit(found, (4, 20)) is None
+    assert openshift_limit(found, (4, 21)) == f"{MOST} is 4.20"
 
 
 @pytest.mark.parametrize("dump", [as_json, as_yaml])
@@ -75,7 +75,7 @@ def test_in_a_file_based_catalog_it_is_4_2_as_opm_serves_it(tmp_path, dump):
     with served("serve-folder", folder, tmp_path / "cache") as address:
         real = properties(Reader().open_address(address).catalog)
     for found in (real, at(folder)):
-        assert openshift_obstacle(found, (4, 20)) == f"{MOST} is 4.2"
+        assert openshift_limit(found, (4, 20)) == f"{MOST} is 4.2"
 
 
 def substituted():
