@@ -57,3 +57,7 @@ NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+ROLE_BINDING = Kind(_RBAC, "RoleBinding", "rolebindings")

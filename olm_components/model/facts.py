@@ -28,6 +28,8 @@ class ProvidedApis:
 class ClusterFacts:
     kube_version: str = ""
     openshift_version: str = ""
+    # Empty where it is not known.
+    olm_version: str = ""
     crds: Mapping[str, LiveCrd] = field(default_factory=dict)
     # Among those that the bundles need.
     missing_apis: frozenset[Api] = frozenset()

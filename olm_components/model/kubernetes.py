@@ -115,6 +115,12 @@ class LabelSelector(Fields, frozen=True):
         )
 
 
+def selector_of(spec: Mapping[str, Any]) -> LabelSelector:
+    """Return a Deployment's selector in the form in which Kubernetes compares it."""
+    given = {key: value for key, value in (spec.get("selector") or {}).items() if value}
+    return msgspec.convert(given, LabelSelector)
+
+
 class Toleration(Fields, frozen=True):
     key: str = ""
     operator: str = ""

@@ -20,6 +20,17 @@ class Api(NamedTuple):
     version: str
     kind: str
 
+    @classmethod
+    def of(cls, manifest: Manifest) -> Api:
+        group, _, version = (manifest.get("apiVersion") or "").rpartition("/")
+        return cls(group, version, manifest["kind"])
+
+    @property
+    def is_extension(self) -> bool:
+        """Whether a CRD provides it, rather than Kubernetes itself."""
+        built_in = "." not in self.group or self.group.endswith(".k8s.io")
+        return not built_in or self.group == "autoscaling.k8s.io"
+
     @property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}".removeprefix("/")

@@ -90,6 +90,17 @@ class UpgradePath:
     def replaces(self) -> CsvKey | None:
         return None if self.reinstall else self.leaves
 
+    @cached_property
+    def api_groups(self) -> frozenset[str]:
+        """The groups of the APIs that the catalog says it provides or requires, on its way."""
+        bundles = filter(None, (self.start, *self.hops))
+        apis = (p.value for b in bundles for p in b.properties if p.type.startswith("olm.gvk"))
+        return frozenset(api.get("group", "") for api in apis if isinstance(api, dict))
+
+    def touches(self, other: UpgradePath) -> bool:
+        """Tell whether one can get in the other's way: in one namespace, or through a CRD."""
+        return self.namespace == other.namespace or not self.api_groups.isdisjoint(other.api_groups)
+
     def summary_of(self, bundle: Bundle) -> BundleContents | None:
         with suppress(OlmError):
             return self.summary(bundle)

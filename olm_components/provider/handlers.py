@@ -80,9 +80,9 @@ def _unsubscribe(run: Run, old: inputs.Subscribe) -> None:
 def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
     if new.work:
         # It loads the whole planner, which a preview and an idle run do not need.
-        from olm_components.workflow.planning.approval import blockers
+        from olm_components.workflow.planning.approval import clear_the_way
 
-        roll_out(run, new.work, partial(blockers, run.client, new.work))
+        roll_out(run, new.work, partial(clear_the_way, run.client, new.work))
         repair(run, new.repairs)
 
 

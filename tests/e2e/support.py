@@ -5,6 +5,8 @@ import contextlib
 import re
 import threading
 
+import yaml
+
 from olm_components.cluster import kinds
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.testing.builder import chain
@@ -171,3 +173,10 @@ def codes(operator):
 
 def hops(operator):
     return [each["version"] for each in operator["hops"]]
+
+
+def suggested(operator):
+    """The edits that the plan's errors name."""
+    errors = (each["message"] for each in operator["findings"] if each["severity"] == "error")
+    edits = (yaml.safe_load(re.search("`(accept: .*?)`", message)[1]) for message in errors)
+    return [entry for edit in edits for entry in edit["accept"]]

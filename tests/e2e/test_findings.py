@@ -18,7 +18,7 @@ from olm_components.planner.checks.resources import rejections
 from olm_components.testing.builder import bundle, crd, write_catalog
 from olm_components.testing.olm import field
 from olm_components.workflow.planning.read_paths import check_paths
-from tests.planner.checks.support import codes, obj, widget
+from tests.planner.checks.support import binding, codes, hook, manifest, obj, runs, widget
 
 TEXT = {"type": "string"}
 SECRET = "hunter2-s3cret"
@@ -230,6 +230,52 @@ REQUIREMENTS = [
 ]
 
 
+def bound(name, role):
+    return {"manifests": [binding(name, role)]}
+
+
+MONITOR = manifest("monitoring.coreos.com/v1", "ServiceMonitor")
+UNBROUGHT = {"owned": [{"name": "gadgets.findings.test", "kind": "Gadget", "version": "v1"}]}
+NEVER_FINISH = [
+    Case(
+        "selector",
+        [{}, runs("selector", ("selector", {"a": "b"}))],
+        "selector-changed",
+        "immutable",
+    ),
+    Case("selector-ok", [{}, runs("selector-ok", ("renamed", {"a": "b"}))]),
+    Case("bound", [bound("a", "view"), bound("a", "edit")], "role-ref-changed", "change roleRef"),
+    Case("bound-ok", [bound("a", "view"), bound("b", "edit")]),
+    Case("monitor", [{}, {"manifests": [MONITOR]}], "bundle-api-missing", "resource not found"),
+    Case("owns", [{}, {"spec": {"customresourcedefinitions": UNBROUGHT}}], "crd-missing", PENDING),
+]
+
+
+def invalid(name, options, olm_says):
+    return Case(name, [{}, options], "bundle-invalid", olm_says, kept=True)
+
+
+def unmatched(name):
+    options = runs(name, (name, {"a": "b"}))
+    options["spec"]["install"]["spec"]["deployments"][0]["spec"]["selector"] = {
+        "matchLabels": {"c": "d"}
+    }
+    return options
+
+
+TWICE = [{"type": "OwnNamespace", "supported": True}] * 2
+INVALID = [
+    invalid("hook-olm", hook("hook-olm", "operators.coreos.com", "subscriptions"), "the OLM group"),
+    invalid("hook-all", hook("hook-all", "*", "pods"), "cannot include all groups"),
+    invalid("hook-own", hook("hook-own", "admissionregistration.k8s.io", "*"), "cannot include Mu"),
+    Case("hook-ok", [{}, hook("hook-ok", "hook-ok.findings.test", "widgets")], kept=True),
+    invalid("cron", {"manifests": [manifest("batch/v1", "CronJob")]}, "invalid data"),
+    invalid("twice", runs("twice", ("d", {"a": "1"}), ("d", {"a": "2"})), "immutable"),
+    invalid("unmatched", unmatched("unmatched"), "does not match template"),
+    invalid("modes", {"spec": {"installModes": TWICE}}, "InvalidInstallModes"),
+]
+
+
 def subscribe(cluster, case, **spec):
     cluster.olm.subscribe(case.namespace, case.name, "findings", sourceNamespace="olm", **spec)
 
@@ -349,7 +395,9 @@ def test_olm_fails_where_we_block_and_nowhere_else(olm_cluster, forcing):
 
 @pytest.mark.soak
 @pytest.mark.parametrize(
-    "cases", [ESSENTIAL, MORE_CRDS, MORE_MODES, REQUIREMENTS], ids=lambda c: c[0].name
+    "cases",
+    [ESSENTIAL, MORE_CRDS, MORE_MODES, REQUIREMENTS, NEVER_FINISH, INVALID],
+    ids=lambda c: c[0].name,
 )
 def test_as_upgrades_and_in_less_common_forms(olm_cluster, forcing, cases):
     forcing(cases)

@@ -7,7 +7,16 @@ import yaml
 
 from olm_components.cluster import kinds
 from olm_components.testing.olm import field
-from tests.e2e.support import assert_kept_secret, codes, environment, flat, hops, secret, settings
+from tests.e2e.support import (
+    assert_kept_secret,
+    codes,
+    environment,
+    flat,
+    hops,
+    secret,
+    settings,
+    suggested,
+)
 
 PASSWORD = "correct-horse-battery"
 
@@ -166,7 +175,7 @@ def test_destroy_leaves_olm_to_an_operator_that_is_not_ours(bare_cluster, site):
 
 @pytest.mark.soak
 @pytest.mark.sandbox_only
-def test_starboard_goes_from_0_13_0_to_0_15_4_and_then_to_the_head(real_data, bare_cluster, site):
+def test_starboard_goes_from_0_12_0_to_0_15_4_and_then_to_the_head(real_data, bare_cluster, site):
     project, name, home = site.project, "starboard-operator", "starboard-system"
     bundles = sorted((real_data / "bundles/operatorhub" / name).glob("0.*"))
     site.catalog["image"] = bare_cluster.publish(bundles)
@@ -178,15 +187,25 @@ def test_starboard_goes_from_0_13_0_to_0_15_4_and_then_to_the_head(real_data, ba
     entry = {"namespace": home, "targetNamespaces": [], "before": ["before.yaml"]}
     entry["config"] = {"env": [excluded, {"name": "TOKEN", "value": "${secret:token}"}]}
 
-    site.declare(others={name: entry | {"version": "0.13.0"}})
+    site.declare(others={name: entry | {"version": "0.12.0"}})
     project.up()
+    reports = kinds.Kind(
+        "aquasecurity.github.io/v1alpha1", "ConfigAuditReport", "configauditreports"
+    )
+    report = {"metadata": {"name": "audit", "namespace": home}, "report": {"checks": []}}
+    site.client.create(reports, report)
+    site.declare(others={name: entry | {"version": "0.15.4"}})
+    entry["accept"] = suggested(site.plan(name))
+    assert entry["accept"] == [{"code": "selector-changed", "version": "0.13.0"}]
     site.declare(others={name: entry | {"version": "0.15.4"}})
     path = hops(site.plan(name))
-    assert path == ["0.13.1", "0.13.2", "0.14.0", "0.14.1", *(f"0.15.{n}" for n in range(5))]
+    assert path == [
+        f"0.{minor}.{n}" for minor, count in ((13, 3), (14, 2), (15, 5)) for n in range(count)
+    ]
     with site.watching(home) as seen:
-        assert " -> ".join(["0.13.0", *path]) in project.up().output
+        assert " -> ".join(["0.12.0", *path]) in project.up().output
         site.olm.assert_held(home, f"{name}.v0.15.4", offered=f"{name}.v0.15.6")
-    assert seen == [f"{name}.v{each}" for each in ("0.13.0", *path)]
+    assert seen == [f"{name}.v{each}" for each in ("0.12.0", *path)]
     assert environment(site, name, home)[excluded["name"]] == excluded["value"]
     assert site.get(kinds.OPERATOR_GROUP, home, home)["status"]["namespaces"] == [""]
     created = [
@@ -217,12 +236,8 @@ def test_starboard_goes_from_0_13_0_to_0_15_4_and_then_to_the_head(real_data, ba
     site.deploy(others={name: entry | {"installPlanApproval": "Automatic"}})
     site.olm.assert_installed(home, f"{name}.v0.15.6")
 
-    reports = kinds.Kind(
-        "aquasecurity.github.io/v1alpha1", "ConfigAuditReport", "configauditreports"
-    )
-    site.client.create(reports, {"metadata": {"name": "audit", "namespace": home}, "report": {}})
     site.deploy()
     assert not site.client.list(kinds.DEPLOYMENT, home)
-    assert site.client.get(reports, "audit", home)
+    assert site.client.get(reports, "audit", home)["report"] == report["report"]
     project.destroy()
     assert no_namespace_is_terminating(site)

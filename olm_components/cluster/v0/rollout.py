@@ -31,6 +31,8 @@ _SETTLE = 1.5
 _PASSING = {
     "not-upgradeable": math.inf,
     "native-api-missing": math.inf,
+    "bundle-api-missing": math.inf,
+    "crd-missing": 120,
     "api-ownership-conflict": 120,
     "checks-skipped": 30,
 }
@@ -135,6 +137,12 @@ class _Rollout:
                 self._patch(subscription, {"status": status})
             case rollout.Prompt(plan):
                 self._patch(plan, {"metadata": {"annotations": {PROMPT: str(time.time())}}})
+            case rollout.DeleteDeployment(name, uid):
+                self._say(f"deleting Deployment {name}, whose selector changes")
+                same = {"uid": uid}
+                self._client.delete(
+                    kinds.DEPLOYMENT, name, self._goal.namespace, preconditions=same
+                )
             case rollout.Record(subscription):
                 status = {"installedCSV": subscription.status.current_csv}
                 self._patch(subscription, {"metadata": _version(subscription), "status": status})

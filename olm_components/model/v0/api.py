@@ -103,10 +103,15 @@ class RequirementStatus(Fields, frozen=True):
     message: str = ""
 
 
-class CsvStatus(Fields, frozen=True):
+class CsvCondition(Fields, frozen=True):
     phase: phases.CsvPhase = phases.CsvPhase.NONE
     reason: phases.CsvReason = phases.CsvReason.NONE
     message: str = ""
+
+
+class CsvStatus(CsvCondition, frozen=True):
+    # Its earlier phases, oldest first.
+    conditions: tuple[CsvCondition, ...] = ()
     requirement_status: tuple[RequirementStatus, ...] = ()
 
 
@@ -201,6 +206,10 @@ class InstallPlan(Object, frozen=True):
 
     @property
     def cause(self) -> str:
+        # OLM's own message for this says only that the plan "contains invalid data".
+        for step in self.status.plan:
+            if step.status == "UnsupportedResource":
+                return f"OLM does not create a {step.resource.kind}, such as {step.resource.name}"
         messages = (self.status.message, *(each.message for each in self.status.conditions))
         return next(filter(None, messages), "")
 

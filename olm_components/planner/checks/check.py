@@ -57,7 +57,9 @@ def run_checks(checks: Iterable[Check], path: UpgradePath, site: Site) -> tuple[
     """Return the findings hop by hop, and then those about the operator as a whole."""
     found = (f for check in checks for f in guarded("Requirements", partial(check.run, path, site)))
     order = {hop.version: index for index, hop in enumerate(path.read_hops)}
-    return tuple(sorted(found, key=lambda each: order.get(each.version, len(path.read_hops))))
+    return tuple(
+        sorted(dict.fromkeys(found), key=lambda each: order.get(each.version, len(path.read_hops)))
+    )
 
 
 def guarded(

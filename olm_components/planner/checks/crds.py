@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import FATAL, INFO, WARNING, Codes
@@ -71,6 +71,12 @@ def bundled_crds(contents: BundleContents) -> dict[str, Crd]:
         for manifest in of_kind(contents, "CustomResourceDefinition")
     )
     return {crd.name: crd for crd in sorted(crds, key=lambda crd: crd.name)}
+
+
+def described_crds(csv: Manifest, side: Literal["owned", "required"]) -> dict[str, str]:
+    """Return the version of each CRD that a CSV lists. Of several, OLM looks only at the last."""
+    descriptions = list_at(csv, "spec", "customresourcedefinitions", side)
+    return {crd["name"]: crd["version"] for crd in descriptions}
 
 
 def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:

@@ -8,7 +8,7 @@ from olm_components.model.manifest import MALFORMED, Api, native_apis
 from olm_components.model.plan import Finding
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.planner.checks.check import Check, Site
-from olm_components.planner.checks.crds import bundled_crds
+from olm_components.planner.checks.crds import bundled_crds, described_crds
 
 _DEEP_CHECKS = "CRDs, permissions, images, webhooks and host access"
 
@@ -20,9 +20,10 @@ def needs(path: UpgradePath) -> tuple[set[str], set[Api]]:
     for contents in filter(None, (hop.contents for hop in path.read_hops)):
         # The checks will report a bundle that is malformed.
         with suppress(*MALFORMED):
-            crds.update(bundled_crds(contents))
+            crds.update(bundled_crds(contents), described_crds(contents.csv, "owned"))
         with suppress(*MALFORMED):
             native.update(native_apis(contents.csv))
+            native.update(api for api in map(Api.of, contents.objects) if api.is_extension)
     return crds, native
 
 

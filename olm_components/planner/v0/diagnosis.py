@@ -1,9 +1,11 @@
 """Reads from OLM's objects, and from pods, why something is not ready."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from olm_components.model.v0.api import ClusterServiceVersion, Subscription
+from olm_components.model.kubernetes import selector_of
+from olm_components.model.manifest import Manifest, at, deployments
+from olm_components.model.v0.api import ClusterServiceVersion, CsvCondition, Subscription
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, CsvPhase, CsvReason
 
@@ -39,7 +41,36 @@ def csv_trouble(csv: ClusterServiceVersion) -> str:
     text = f"{csv.name} is {status.phase or 'new'}"
     text += f" ({status.reason})" if status.reason else ""
     cause = "; ".join(unmet) or status.message
-    return f"{text}: {cause}" if cause else text
+    text += f": {cause}" if cause else ""
+    # A CSV that cannot be installed goes round and round, and says why in one phase only.
+    failure = last_failure(csv)
+    if failure and failure.message != status.message:
+        text = f"{text.rstrip('.')}. It last failed with {failure.reason}: {failure.message}"
+    return text
+
+
+def last_failure(csv: ClusterServiceVersion) -> CsvCondition | None:
+    """Return the newest failure since the CSV last Succeeded."""
+    decided = (CsvPhase.FAILED, CsvPhase.SUCCEEDED)
+    last = next((c for c in reversed(csv.status.conditions) if c.phase in decided), None)
+    return last if last and last.phase == CsvPhase.FAILED else None
+
+
+def outdated_selectors(
+    state: NamespaceState, lineage: Sequence[ClusterServiceVersion], live: Iterable[Manifest]
+) -> Iterator[Manifest]:
+    """Yield the Deployments of a replaced CSV to which its successor gives another selector.
+
+    Until it is Replacing, the old CSV would put a deleted Deployment back.
+    """
+    replaced = {csv.name for csv in lineage[:-1] if csv.status.phase == CsvPhase.REPLACING}
+    wanted = deployments(state.manifests[lineage[-1].name]) if replaced else ()
+    selectors = {each["name"]: selector_of(each["spec"]) for each in wanted}
+    for deployment in live:
+        metadata, selector = deployment["metadata"], selector_of(deployment["spec"])
+        owned = at(metadata, "labels", "olm.owner") in replaced
+        if owned and selectors.get(metadata["name"], selector) != selector:
+            yield deployment
 
 
 def group_trouble(live: NamespaceState) -> str:

@@ -8,13 +8,16 @@ from typing import Any
 
 from olm_components.model.plan import Member
 from olm_components.model.v0.api import InstallPlan, Subscription
+from olm_components.model.v0.desired import Acceptance
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
 from olm_components.model.v0.work import Goal, Target
+from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
 from olm_components.planner.v0.diagnosis import (
     FINAL_REASONS,
     csv_trouble,
     group_trouble,
+    outdated_selectors,
     rolled_out,
     subscription_trouble,
 )
@@ -55,6 +58,14 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class DeleteDeployment:
+    """Make way for a namesake with another selector, which OLM then creates."""
+
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True)
 class RetryUnpack:
     why: str
     step: tuple[Member, ...]
@@ -79,7 +90,9 @@ class Wait:
     seconds: float = 0
 
 
-Move = Approve | Replan | Adopt | Record | Prompt | RetryUnpack | Fail | Done | Wait
+Move = (
+    Approve | Replan | Adopt | Record | Prompt | DeleteDeployment | RetryUnpack | Fail | Done | Wait
+)
 Deployments = Sequence[Mapping[str, Any]]
 
 
@@ -146,6 +159,12 @@ def _settle(
     if name not in (status.installed_csv, status.current_csv):
         return Adopt(subscription, name)
     if trouble := csv_trouble(csv):
+        if old := next(outdated_selectors(live, lineage, deployments), None):
+            if Acceptance(SELECTOR_CHANGED, csv.spec.version) in target.accept:
+                return DeleteDeployment(old["metadata"]["name"], old["metadata"]["uid"])
+            return _doomed(
+                f"{name} changes the selector of Deployment {old['metadata']['name']}", 30
+            )
         return _doomed(trouble, 30) if csv.status.reason in FINAL_REASONS else Wait(trouble)
     if len(lineage) > 1:
         return Wait(f"{lineage[0].name} is being replaced")

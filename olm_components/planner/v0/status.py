@@ -7,16 +7,32 @@ from olm_components.model.status import Health, OperatorStatus, Status
 from olm_components.model.v0.api import ClusterServiceVersion, Subscription
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import ConditionType, CsvReason
+from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
 from olm_components.planner.v0.diagnosis import (
     FINAL_REASONS,
     csv_trouble,
     group_trouble,
+    last_failure,
     subscription_trouble,
 )
 
 # A cause, and what to do about it.
 Trouble = tuple[str, str]
 _RETRY = "fix the cause and run `pulumi up` again"
+_OTHER_VERSION = "choose another version: OLM cannot install this one"
+_CSV_FIXES = dict.fromkeys(
+    FINAL_REASONS, "change `targetNamespaces`, or the group that it conflicts with"
+) | {
+    CsvReason.INSTALL_COMPONENT_FAILED_NO_RETRY: "fix the cause and reinstall: OLM does not retry",
+    CsvReason.INVALID_INSTALL_MODES: _OTHER_VERSION,
+    CsvReason.INVALID_INSTALL_STRATEGY: _OTHER_VERSION,
+    CsvReason.INVALID_WEBHOOK_DESCRIPTION: _OTHER_VERSION,
+    CsvReason.OWNER_CONFLICT: "remove the other operator in this namespace that owns the same API",
+    CsvReason.REQUIREMENTS_NOT_MET: "provide what it requires",
+    CsvReason.OPERATOR_CONDITION_NOT_UPGRADEABLE: (
+        "wait until the running version reports Upgradeable, or override that condition"
+    ),
+}
 _UNHEALTHY = ("not-ready", "install-plan-failed")
 
 
@@ -66,7 +82,11 @@ def _declared(
         each.message
         for each in plan.findings
         if each.code not in _UNHEALTHY
-        and (each.severity is Severity.ERROR or each.code in (*OBJECT_CODES, "adopted"))
+        and (
+            each.severity is Severity.ERROR
+            or each.code in OBJECT_CODES
+            or (each.code == "adopted" and not troubles)
+        )
     ]
     if "install-plan-failed" in codes:
         fixes = [f"fix the cause, then set `allowReinstall: {plan.to}` on {plan.name}"]
@@ -137,12 +157,15 @@ def _troubles(
     lineage, named = live.lineage(spec.package), subscription.status
     tried = (*(each.name for each in lineage[-1:]), named.current_csv)
     if failed := next(filter(None, map(live.failed_plan, tried)), None):
-        yield f"InstallPlan {failed.name} failed: {failed.cause}", _RETRY
+        # What its CSV lacks is only a symptom: the plan stopped before it made that.
+        fix = "fix the cause, and reinstall it: OLM never retries a plan"
+        yield f"InstallPlan {failed.name} failed: {failed.cause}", fix
+        return
     for plan in (each for each in live.running_plans if each.csvs.intersection(tried)):
         cause = f"InstallPlan {plan.name} is approved, and has not finished. {plan.cause}"
         yield cause.strip(". "), "run `pulumi up`, which prompts OLM if it has dropped the plan"
     if lineage and (trouble := csv_trouble(lineage[-1])):
-        yield trouble, _csv_fix(lineage[-1].status.reason)
+        yield trouble, _csv_fix(lineage[-1])
         yield from ((each, "") for each in pods.get(namespace, ()))
     elif named.installed_csv and not lineage:
         yield f"{named.installed_csv} was deleted, and OLM does not restore it", "run `pulumi up`"
@@ -159,11 +182,11 @@ def _troubles(
         yield from ((each, "") for each in pods.get(spec.source_namespace, ()))
 
 
-def _csv_fix(reason: CsvReason) -> str:
-    if reason == CsvReason.OPERATOR_CONDITION_NOT_UPGRADEABLE:
-        return "wait until the running version reports Upgradeable, or override that condition"
-    if reason == CsvReason.REQUIREMENTS_NOT_MET:
-        return "provide what it requires"
-    if reason in FINAL_REASONS:
-        return "change `targetNamespaces`, or the group that it conflicts with"
-    return _RETRY
+def _csv_fix(csv: ClusterServiceVersion) -> str:
+    failure = last_failure(csv)
+    if failure and "spec.selector" in failure.message and "immutable" in failure.message:
+        return (
+            f"add `accept: [{{code: {SELECTOR_CHANGED}, version: {csv.spec.version}}}]`, and "
+            "`pulumi up` deletes the old Deployment"
+        )
+    return _CSV_FIXES.get(csv.status.reason, _RETRY)

@@ -38,6 +38,7 @@ def check_paths(
     openshift_version: str | None = None,
     leaving: Collection[CsvKey] = (),
     unread: Severity | None = Severity.ERROR,
+    olm_version: str = "",
 ) -> dict[str, tuple[Finding, ...]]:
     """Return the findings of each operator, in an order that depends on nothing but the input.
 
@@ -46,14 +47,15 @@ def check_paths(
     cannot be read; with None, the caller reports that.
     """
     target = platform(kube_version, openshift_version)
+    moving = [path for path in paths if path.hops]
     with ThreadPoolExecutor(_READERS) as pool:
-        starts = pool.map(partial(_read_start, judged=target is not None), paths)
+        starts = pool.map(partial(_read_start, judged=target is not None, moving=moving), paths)
         hops = [pool.map(partial(_read, path), path.hops) for path in paths]
         paths = [
             replace(path, read_start=start, read_hops=tuple(read))
             for path, start, read in zip(paths, starts, hops, strict=True)
         ]
-    facts = _facts(client, paths, leaving) if client else None
+    facts = replace(_facts(client, paths, leaving), olm_version=olm_version) if client else None
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread)
     return {path.operator: run_checks(CHECKS, path, site) for path in paths}
@@ -66,11 +68,15 @@ def _read(path: UpgradePath, bundle: Bundle) -> ReadBundle:
         return ReadBundle(bundle.version, path.summary_of(bundle), str(error))
 
 
-def _read_start(path: UpgradePath, judged: bool) -> ReadBundle | None:
-    """An operator that stays costs no pull, unless it is `judged` and nothing else describes it."""
+def _read_start(
+    path: UpgradePath, judged: bool, moving: Sequence[UpgradePath]
+) -> ReadBundle | None:
+    """Read what is installed. An operator that stays costs a pull only if a check needs that."""
     start, live = path.start, path.live_csv
-    undescribed = judged and start and not (live or path.summary_of(start))
-    read = _read(path, start) if start and (path.hops or undescribed) else None
+    needed = not live and (
+        any(map(path.touches, moving)) or (judged and start and not path.summary_of(start))
+    )
+    read = _read(path, start) if start and (path.hops or needed) else None
     if live and not (read and read.whole):
         return ReadBundle(at(live, "spec", "version") or "", BundleContents(dict(live)))
     if start and not read:

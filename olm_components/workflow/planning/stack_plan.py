@@ -143,7 +143,10 @@ def evaluate(
     unread = (
         (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
     )
-    found = check_paths(paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread)
+    olm_version = olm.version if (olm := desired.olm or state.olm) else ""
+    found = check_paths(
+        paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread, olm_version
+    )
     compared = CheckedObjects()
     if objects is not None:
         checker = ObjectChecker(desired, state, baseline.objects, paths, client, unread)

@@ -78,3 +78,45 @@ def codes(findings, severity=None):
 def only(findings, code):
     (found,) = [each for each in findings if each.code == code]
     return found
+
+
+def runs(package, *deployments):
+    """The options of a bundle with these Deployments, each a name and its pods' labels."""
+    install = contents(package=package).csv["spec"]["install"]
+    template = install["spec"]["deployments"][0]["spec"]["template"]
+    install["spec"]["deployments"] = [
+        {
+            "name": name,
+            "spec": {
+                "selector": {"matchLabels": labels},
+                "template": template | {"metadata": {"labels": labels}},
+            },
+        }
+        for name, labels in deployments
+    ]
+    return {"spec": {"install": install}}
+
+
+def hook(deployment, group, resource):
+    """The options of a bundle with a validating webhook."""
+    rule = {"apiGroups": [group], "apiVersions": ["v1"], "resources": [resource]}
+    definition = {
+        "type": "ValidatingAdmissionWebhook",
+        "generateName": "check.findings.test",
+        "deploymentName": deployment,
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "failurePolicy": "Ignore",
+        "rules": [rule | {"operations": ["DELETE"]}],
+    }
+    return {"spec": {"webhookdefinitions": [definition]}}
+
+
+def manifest(api_version, kind, name="one", **body):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **body}
+
+
+def binding(name, role):
+    group = "rbac.authorization.k8s.io"
+    role_ref = {"apiGroup": group, "kind": "ClusterRole", "name": role}
+    return manifest(f"{group}/v1", "RoleBinding", name, roleRef=role_ref)

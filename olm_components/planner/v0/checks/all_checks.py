@@ -7,6 +7,9 @@ from olm_components.planner.checks.unread import UNREAD_BUNDLES, UNREAD_FACTS
 from olm_components.planner.checks.workloads import WORKLOADS
 from olm_components.planner.v0.checks.cluster_upgrade import CLUSTER_UPGRADE
 from olm_components.planner.v0.checks.crd_updates import CRD_UPDATES
+from olm_components.planner.v0.checks.immutable import IMMUTABLE_FIELDS
+from olm_components.planner.v0.checks.installable import INSTALLABLE
+from olm_components.planner.v0.checks.neighbours import NEIGHBOURS
 from olm_components.planner.v0.checks.platforms import PLATFORM
 from olm_components.planner.v0.checks.requirements import INSTALL_MODES, REQUIREMENTS
 
@@ -14,6 +17,9 @@ CHECKS = (
     UNREAD_BUNDLES,
     INSTALL_MODES,
     PLATFORM,
+    INSTALLABLE,
+    IMMUTABLE_FIELDS,
+    NEIGHBOURS,
     CRD_UPDATES,
     PERMISSIONS,
     WORKLOADS,

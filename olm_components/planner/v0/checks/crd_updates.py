@@ -7,7 +7,7 @@ from itertools import starmap
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import ERROR, FATAL, INFO, WARNING, Codes, finding
 from olm_components.model.facts import ClusterFacts
-from olm_components.model.manifest import Manifest, list_at, owned_crds
+from olm_components.model.manifest import Manifest, list_at
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
@@ -18,6 +18,7 @@ from olm_components.planner.checks.crds import (
     Outcome,
     bundled_crds,
     definition_findings,
+    described_crds,
     outcome_of,
     read_crd,
     schema_changes,
@@ -103,12 +104,11 @@ class CrdUpdates:
 
 
 def _names(contents: BundleContents) -> set[str]:
-    return {*bundled_crds(contents), *(crd["name"] for crd in owned_crds(contents.csv))}
+    return {*bundled_crds(contents), *described_crds(contents.csv, "owned")}
 
 
 def _unserved(csv: Manifest, crds: Mapping[str, Crd]) -> Iterator[Finding]:
-    # Of several descriptions of one CRD, OLM looks only at the last.
-    for name, version in {crd["name"]: crd["version"] for crd in owned_crds(csv)}.items():
+    for name, version in described_crds(csv, "owned").items():
         if name in crds and version not in crds[name].served:
             yield CODES.finding(
                 "crd-version-not-served",

@@ -80,12 +80,7 @@ def _removed(apis: Iterable[Api], target: Platform | None) -> list[str]:
 
 
 def _manifest_apis(contents: BundleContents) -> set[Api]:
-    found = set()
-    for manifest in contents.objects:
-        group, _, version = (manifest.get("apiVersion") or "").rpartition("/")
-        if manifest["kind"] not in _REWRITTEN:
-            found.add(Api(group, version, manifest["kind"]))
-    return found
+    return {Api.of(each) for each in contents.objects if each["kind"] not in _REWRITTEN}
 
 
 def _native_api_findings(csv: Manifest, site: Site) -> Iterator[Finding]:
