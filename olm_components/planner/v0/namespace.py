@@ -18,7 +18,12 @@ from olm_components.model.v0.phases import CsvPhase, UpgradeStrategy
 from olm_components.model.v0.work import Goal, Target, Uninstall
 from olm_components.model.wording import listed
 from olm_components.planner.v0.groups import GroupChoice, choose_group, empty_selection
-from olm_components.planner.v0.operator_state import OperatorState, installed_of, operator_state
+from olm_components.planner.v0.operator_state import (
+    OperatorState,
+    carried_back,
+    installed_of,
+    operator_state,
+)
 from olm_components.planner.v0.resolution import (
     Choice,
     Request,
@@ -104,7 +109,8 @@ def start_of(
 def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> NamespaceOutcome:
     live = around.state.namespace(namespace.name)
     group = choose_group(namespace, around.state, around.desired.owner)
-    states = [_state(each, around, live) for each in namespace.operators]
+    carried = carried_back(namespace.operators)
+    states = [_state(each, around, live, each.package in carried) for each in namespace.operators]
     resolver = Resolver(namespace.name, around.sources)
 
     gone = frozenset(each.spec.package for each in around.leaving)
@@ -142,11 +148,13 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
     return NamespaceOutcome(plans, paths, goal, reinstalls, lingering)
 
 
-def _state(operator: DesiredOperator, around: Surroundings, live: NamespaceState) -> OperatorState:
+def _state(
+    operator: DesiredOperator, around: Surroundings, live: NamespaceState, carried: bool
+) -> OperatorState:
     key = around.keys[operator.catalog]
     offered = (s.catalog.packages.get(operator.package) for s in around.sources if s.key == key)
     spec = spec_for(operator, key.name, key.namespace)
-    state = operator_state(operator, spec, next(offered, None), live, around.desired.owner)
+    state = operator_state(operator, spec, next(offered, None), live, around.desired.owner, carried)
     if not state.installed and (moved := around.arriving.get(operator.package)):
         origin, state.version = moved
         message = (
@@ -155,10 +163,9 @@ def _state(operator: DesiredOperator, around: Surroundings, live: NamespaceState
         )
         state.changes.append(finding("namespace-move", message))
     # Installing over what an earlier version left is going back too.
-    if not state.installed and state.version and state.starting_csv == operator.csv:
-        allowed = operator.allow_reinstall == operator.version
-        if is_lower(operator.version, state.version) and not allowed:
-            state.remarks.append(downgrade(operator, state.version))
+    afresh = not state.installed and state.starting_csv == operator.csv and not state.consents
+    if afresh and state.version and is_lower(operator.version, state.version):
+        state.remarks.append(downgrade(operator, state.version))
     return state
 
 

@@ -1,5 +1,6 @@
 """Where one declared operator stands on the cluster, before any hop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from olm_components.model.catalog import Package
@@ -11,6 +12,7 @@ from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.planner.v0.diagnosis import csv_trouble
 from olm_components.planner.v0.resolution import Installed, Request, SourceKey
+from olm_components.planner.v0.steps import is_lower
 from olm_components.planner.v0.subscription_diff import differences, subscribe_inputs
 
 
@@ -31,6 +33,8 @@ class OperatorState:
     remarks: list[Finding] = field(default_factory=list)
     # The Subscription's list of `before` and `after` objects is out of date.
     relisted: bool = False
+    # It has no entry, and an operator that requires it may be reinstalled.
+    carried: bool = False
 
     @property
     def request(self) -> Request:
@@ -44,8 +48,15 @@ class OperatorState:
         return self.version is not None and not self.installed
 
     @property
+    def consents(self) -> bool:
+        """Whether the stack allows a reinstall. A dependent's consent covers only going back."""
+        back = self.version is not None and not is_lower(self.version, self.operator.version)
+        own = self.operator.allow_reinstall == self.operator.version
+        return own or (self.carried and back and self.version != self.operator.version)
+
+    @property
     def may_reinstall(self) -> bool:
-        return self.operator.allow_reinstall == self.operator.version and not self.reinstall
+        return self.consents and not self.reinstall
 
     def start_over(self, why: str, csv: str = "") -> None:
         message = (
@@ -54,6 +65,15 @@ class OperatorState:
         )
         self.changes.append(finding("reinstall", message))
         self.reinstall, self.installed, self.starting_csv = True, None, csv or self.operator.csv
+
+
+def carried_back(operators: Sequence[DesiredOperator]) -> set[str]:
+    """Return the dependencies that may go back with a dependent, having no entry to say so in."""
+    allowed = {each.package for each in operators if each.allow_reinstall == each.version}
+    implied = {each.package: set(each.required_by) for each in operators if each.implied}
+    while more := {package for package, by in implied.items() if by & allowed} - allowed:
+        allowed |= more
+    return allowed & implied.keys()
 
 
 def installed_of(csv: ClusterServiceVersion, live: NamespaceState, package: str) -> Installed:
@@ -66,10 +86,11 @@ def operator_state(
     package: Package | None,
     live: NamespaceState,
     owner: str,
+    carried: bool = False,
 ) -> OperatorState:
     bundles = package.bundles if package else {}
     lineage = live.lineage(operator.package, bundles)
-    state = OperatorState(operator, spec, package, lineage, operator.csv)
+    state = OperatorState(operator, spec, package, lineage, operator.csv, carried=carried)
     if lineage:
         state.installed = installed_of(lineage[-1], live, operator.package)
         state.version = lineage[-1].spec.version

@@ -80,7 +80,10 @@ def follow(
 
     for operator in operators:
         package = operator.package
-        if package in away and (steps.choices(package) or not failure):
+        # One that is above its pin still requires what its newer version does. So the failure may
+        # be its own doing, and only a reinstall can tell.
+        above = (now := start.current(package)) and is_lower(operator.version, now.version)
+        if package in away and (steps.choices(package) or not failure or above):
             steps.add(package, _missed(start, steps, operator, packages.get(package)))
         elif failure and (package in away or not pins):
             steps.add(package, finding("resolution-failed", failure))
@@ -105,11 +108,15 @@ def is_lower(version: str, other: str) -> bool:
 
 
 def downgrade(operator: DesiredOperator, installed: str, more: str = "") -> Finding:
+    consent = f"add `allowReinstall: {operator.version}`"
+    if operator.implied:
+        dependents = " or ".join(operator.required_by)
+        consent = f"set `allowReinstall` on {dependents}, which requires it, to that one's own pin"
     return finding(
         "downgrade",
         f"{operator.version} is below the installed {installed}, and OLM only moves forward.{more} "
         f"Pin {installed} to keep it; or, to remove it and install {operator.version} over its "
-        f"CRDs and custom resources, add `allowReinstall: {operator.version}`.",
+        f"CRDs and custom resources, {consent}.",
     )
 
 
