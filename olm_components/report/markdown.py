@@ -81,7 +81,13 @@ def _blocks(plan: Plan, depth: _Depth) -> Iterator[str]:
 
 def _table(operators: Sequence[OperatorPlan]) -> str:
     rows = [
-        (op.name, op.namespace, op.action, outline.movement(op), outline.tally(op.findings))
+        (
+            op.name,
+            op.namespace,
+            outline.action(op),
+            outline.movement(op),
+            outline.tally(op.findings),
+        )
         for op in operators
     ]
     header = ("Operator", "Namespace", "Action", "Version", "Findings")
@@ -98,7 +104,9 @@ def _diagram(operator: OperatorPlan) -> str:
         if inner and hop.version not in blocked:
             passed += 1
             continue
-        arrow = f'-.->|"{passed + 1} hops"|' if passed else f'-->|"{mermaid(hop.edge)}"|'
+        back = hop.edge == "install" and outline.goes_back(operator)
+        edge = outline.ROLLBACK if back else hop.edge
+        arrow = f'-.->|"{passed + 1} hops"|' if passed else f'-->|"{mermaid(edge)}"|'
         lines.append(f'{previous} {arrow} hop{index}["{mermaid(hop.version)}"]')
         if hop.version in blocked:
             lines.append(f"style hop{index} stroke:#d1242f,stroke-width:3px")

@@ -7,11 +7,15 @@ from msgspec.structs import replace
 
 from olm_components.model.codes import PLAN_CODES
 from olm_components.model.plan import OBJECT_CODES, Action, Finding, OperatorPlan, Plan, Severity
+from olm_components.model.versions import Version
 from olm_components.model.wording import count
 
-_COUNTED = {
+# What the views call an install over a higher version. A Plan stores it as the install that it is.
+ROLLBACK = "rollback"
+_COUNTED: dict[str, str] = {
     Action.BLOCKED: "blocked",
     Action.REMOVE: "to remove",
+    ROLLBACK: "to roll back",
     Action.UPGRADE: "to upgrade",
     Action.INSTALL: "to install",
     Action.RECONFIGURE: "to reconfigure",
@@ -25,9 +29,21 @@ def title(plan: Plan) -> str:
     return f"{kind} for {plan.stack} against {_BASELINES.get(plan.against, plan.against)}"
 
 
+def goes_back(operator: OperatorPlan) -> bool:
+    old, new = operator.from_, operator.to
+    return bool(old and new and Version.tolerant(new) < Version.tolerant(old))
+
+
+def action(operator: OperatorPlan) -> str:
+    """Return the word for what happens to the operator."""
+    return (
+        ROLLBACK if operator.action is Action.INSTALL and goes_back(operator) else operator.action
+    )
+
+
 def totals(plan: Plan) -> str:
-    actions = Counter(operator.action for operator in plan.operators)
-    parts = [f"{actions[action]} {words}" for action, words in _COUNTED.items() if actions[action]]
+    actions = Counter(map(action, plan.operators))
+    parts = [f"{actions[each]} {words}" for each, words in _COUNTED.items() if actions[each]]
     if others := sum(finding.code in OBJECT_CODES for finding in plan.findings):
         parts.append(count(others, "other change"))
     sentences = [", ".join(parts) or "No operators", tally(all_findings(plan))]
@@ -52,7 +68,7 @@ def notable(plan: Plan) -> list[OperatorPlan]:
         (op for op in plan.operators if op.action is not Action.UNCHANGED or tally(op.findings)),
         key=lambda op: (
             not any(finding.severity is Severity.ERROR for finding in op.findings),
-            order.index(op.action),
+            order.index(action(op)),
         ),
     )
 
@@ -94,7 +110,7 @@ def movement(operator: OperatorPlan) -> str:
 
 
 def heading(operator: OperatorPlan) -> str:
-    return f"{operator.name}: {operator.action} {movement(operator)}"
+    return f"{operator.name}: {action(operator)} {movement(operator)}"
 
 
 def whereabouts(operator: OperatorPlan) -> str:

@@ -10,9 +10,10 @@ from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Sever
 from olm_components.report import outline
 from olm_components.report.escape import one_line
 
-_MARKS = {
+_MARKS: dict[str, tuple[str, str]] = {
     Action.INSTALL: ("+", "green"),
     Action.UPGRADE: ("↑", "cyan"),
+    outline.ROLLBACK: ("↓", "magenta"),
     Action.RECONFIGURE: ("~", "yellow"),
     Action.REMOVE: ("-", "red"),
     Action.BLOCKED: ("!", "bold red"),
@@ -103,7 +104,7 @@ class _Page:
         names = min(max(len(row[0]) for row in rows), room - versions)
         self.gap()
         for operator, (name, movement, tally) in zip(operators, rows, strict=True):
-            mark, style = _MARKS[operator.action]
+            mark, style = _MARKS[outline.action(operator)]
             row = f"{name:{names}}  {movement}".ljust(names + 2 + versions) + f"  {tally}"
             if cell_len(row.rstrip()) + 4 <= self.width:
                 self.lines.append(f"  {self.paint(mark, style)} {row.rstrip()}")
@@ -121,7 +122,7 @@ class _Page:
         self.folded |= len(shown) < len(operator.findings)
         if not (shown or notes or self.verbose or operator.required_by or operator.hops[1:]):
             return
-        mark, style = _MARKS[operator.action]
+        mark, style = _MARKS[outline.action(operator)]
         self.gap()
         self.write(outline.heading(operator), f"{mark} ", "bold", style)
         self.write(outline.whereabouts(operator), "  ", "dim")
