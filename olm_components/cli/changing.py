@@ -41,10 +41,12 @@ def level_of(patch: bool, minor: bool, to: str = "") -> str:
 def conclude(change: PinChange, notes: Sequence[str], output: str, dry_run: bool) -> None:
     """Write and print the change. A plan that only lacks an `accept` is written, but exits 1."""
     from olm_components.stack.lock import pin_changes
+    from olm_components.workflow.updates.avoiding import passed_through
 
     if not dry_run:
         change.write()
-    for line in (*pin_changes(change.previous, change.locked.lock), *notes):
+    passed = passed_through(change.locked.stack, change.plan)
+    for line in (*pin_changes(change.previous, change.locked.lock), *notes, *passed):
         options.progress(line)
     done = "Would write" if dry_run else "Wrote"
     files = " and ".join(map(str, change.files))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from olm_components.stack.load import MAX_BYTES
 from olm_components.stack.tree import Node, read_tree
 
 Keys = tuple[str, ...]
+# Text, or a whole list. A list only grows: the items that the file has already stay as written.
+Value = str | Sequence[Mapping[str, str]]
 _BOM = "\ufeff"
 
 
@@ -29,7 +31,7 @@ class _Span:
         return int(self.event.start_mark.index)
 
 
-def edited(file: Path, values: Mapping[Keys, str]) -> bytes:
+def edited(file: Path, values: Mapping[Keys, Value]) -> bytes:
     """Return the file's content with each value set, adding the mappings that are missing."""
     data = file.read_bytes()
     if not values:
@@ -57,9 +59,10 @@ def _shape(node: Node) -> Any:
     return [_shape(child) for child in node.value] if isinstance(node.value, list) else node.value
 
 
-def _with(shape: Any, keys: Keys, value: str) -> Any:
+def _with(shape: Any, keys: Keys, value: Value) -> Any:
     if not keys:
-        return value
+        held = shape if isinstance(shape, list) else []
+        return value if isinstance(value, str) else [*held, *value[len(held) :]]
     given = shape if isinstance(shape, dict) else {}
     return given | {keys[0]: _with(given.get(keys[0]), keys[1:], value)}
 
@@ -77,7 +80,7 @@ def _spans(events: Iterator[Any]) -> Iterator[_Span]:
                 return
 
 
-def _spliced(text: str, keys: Keys, value: str) -> str:
+def _spliced(text: str, keys: Keys, value: Value) -> str:
     documents = _spans(iter(yaml.parse(text, Loader=yaml.CSafeLoader)))
     node = root = next(document for document in documents if document.children)
     while keys and isinstance(node.event, yaml.MappingStartEvent):
@@ -92,6 +95,10 @@ def _spliced(text: str, keys: Keys, value: str) -> str:
         new = f"{{<<: {old}, {_inline(keys, value)}}}"
     elif keys:
         new = f"{{{_inline(keys, value)}}}"
+    elif not isinstance(value, str):
+        if isinstance(node.event, yaml.SequenceStartEvent):
+            return _appended(text, node, value[len(node.children) :])
+        new = _flow(value)
     else:
         # An anchor or a tag stays, and so do the line breaks that end a block scalar.
         marks = re.match(r"([&!]\S*\s+)*", old)
@@ -99,17 +106,37 @@ def _spliced(text: str, keys: Keys, value: str) -> str:
     return text[: node.start] + (new if old else f" {new}") + text[node.end :]
 
 
-def _added(text: str, mapping: _Span, keys: Keys, value: str, step: int) -> str:
+def _added(text: str, mapping: _Span, keys: Keys, value: Value, step: int) -> str:
     if mapping.event.flow_style:
-        at = mapping.children[-1].end if mapping.children else mapping.end - 1
-        return text[:at] + (", " if mapping.children else "") + _inline(keys, value) + text[at:]
-    ending = "\r\n" if "\r\n" in text else "\n"
+        return _within(text, mapping, [_inline(keys, value)])
     margin = mapping.children[0].event.start_mark.column
-    lines = [f"{ending}{' ' * (margin + step * i)}{_scalar(key)}:" for i, key in enumerate(keys)]
+    lines = [f"{' ' * (margin + step * i)}{_scalar(key)}:" for i, key in enumerate(keys)]
+    if isinstance(value, str):
+        lines[-1] += f" {_scalar(value)}"
+    else:
+        lines += [f"{' ' * (margin + step * len(keys))}- {_flow(item)}" for item in value]
+    return _below(text, mapping, lines)
+
+
+def _appended(text: str, sequence: _Span, items: Sequence[Mapping[str, str]]) -> str:
+    if sequence.event.flow_style:
+        return _within(text, sequence, [_flow(item) for item in items])
+    # The list's own mark is that of its anchor, if it has one.
+    margin = re.findall(r"(?m)^ *(?=-\s)", text[: sequence.children[0].start])[-1]
+    return _below(text, sequence, [f"{margin}- {_flow(item)}" for item in items])
+
+
+def _within(text: str, flow: _Span, parts: Sequence[str]) -> str:
+    at = flow.children[-1].end if flow.children else flow.end - 1
+    return text[:at] + ", ".join([""] * bool(flow.children) + list(parts)) + text[at:]
+
+
+def _below(text: str, block: _Span, lines: Sequence[str]) -> str:
+    ending = "\r\n" if "\r\n" in text else "\n"
     # At the end of the last entry's line, after any comment on it.
-    at = len(text[: mapping.end].rstrip())
+    at = len(text[: block.end].rstrip())
     at += len(re.split(r"\r?\n", text[at:], maxsplit=1)[0])
-    return f"{text[:at]}{''.join(lines)} {_scalar(value)}{text[at:]}"
+    return text[:at] + "".join(ending + line for line in lines) + text[at:]
 
 
 def _indentation(root: _Span) -> int:
@@ -121,13 +148,24 @@ def _indentation(root: _Span) -> int:
     return next(nested, 2)
 
 
-def _inline(keys: Keys, value: str) -> str:
-    rest = f"{{{_inline(keys[1:], value)}}}" if keys[1:] else _scalar(value)
+def _inline(keys: Keys, value: Value) -> str:
+    rest = f"{{{_inline(keys[1:], value)}}}" if keys[1:] else _flow(value)
     return f"{_scalar(keys[0])}: {rest}"
+
+
+def _flow(value: Value | Mapping[str, str]) -> str:
+    if isinstance(value, str):
+        return _scalar(value)
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(_inline((key,), each) for key, each in value.items())}}}"
+    return f"[{', '.join(map(_flow, value))}]"
 
 
 def _scalar(value: str, style: str = "") -> str:
     if style == "'":
         return "'" + value.replace("'", "''") + "'"
     bare = re.fullmatch(r"\w[\w.+-]*", value) and yaml.safe_load(value) == value
-    return value if bare and style != '"' else json.dumps(value)
+    if bare and style != '"':
+        return value
+    # JSON escapes an emoji as two surrogates, which YAML refuses.
+    return json.dumps(value, ensure_ascii=not value.isprintable())

@@ -61,6 +61,11 @@ class NamespaceEntry(Fields, frozen=True):
     paused: bool = False
 
 
+class Avoidance(Fields, frozen=True):
+    version: str
+    reason: str = ""
+
+
 class OperatorEntry(Fields, frozen=True):
     catalog: str
     package: str = ""
@@ -76,6 +81,8 @@ class OperatorEntry(Fields, frozen=True):
     allow_reinstall: str = ""
     on_removal: Removal = Removal()
     accept: tuple[Acceptance, ...] = ()
+    # Versions at which `bump` and `promote` never stop.
+    avoid: tuple[Avoidance, ...] = ()
     # Of its Subscription.
     labels: dict[str, str] = {}
 

@@ -85,6 +85,8 @@ def validate_operator(where: FieldPath, entry: OperatorEntry, error: Complain) -
     for index, accepted in enumerate(entry.accept):
         _code((*where, "accept", index, "code"), accepted.code, error)
         _exact((*where, "accept", index, "version"), accepted.version, error)
+    for index, avoided in enumerate(entry.avoid):
+        _exact((*where, "avoid", index, "version"), avoided.version, error)
 
 
 def _exact(where: FieldPath, text: str, error: Complain) -> None:

@@ -20,6 +20,7 @@ from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.pinning import pin_all
 from olm_components.workflow.planning.stack_plan import Baseline, evaluate
+from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.changes import (
     Moves,
     PinChange,
@@ -97,10 +98,15 @@ class Search:
                 move = {name: moved(pin, bundle)}
                 if not (why := self._why_not(pins, {**moves, **move})):
                     return move
-                held.setdefault(name, f"Not {bundle.version}: {why}")
+                # The newest version's reason is told, and each that the stack itself gives.
+                if name not in held or avoided(self.locked.stack, name, bundle.version):
+                    held[name] = f"{held.get(name, '')} Not {bundle.version}: {why}".lstrip()
         return {}
 
     def _why_not(self, pins: Moves, moves: Moves) -> str:
+        for name, pin in moves.items():
+            if why := avoided(self.locked.stack, name, pin.version):
+                return why
         try:
             trial = self._trial(pins, moves)
             desired = trial.desired(self.baseline.state)

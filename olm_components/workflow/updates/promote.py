@@ -13,6 +13,7 @@ from olm_components.stack.lock import LockedOperator, source_of
 from olm_components.workflow.locking.catalogs import open_declared
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
+from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.bump import check_range, moved
 from olm_components.workflow.updates.changes import PinChange, check_names, pin_change
 
@@ -49,6 +50,9 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
         # An Automatic operator has gone on from its pin to the head.
         csv = running.state.namespace(theirs.namespace).lineage(theirs.package)[-1].name
         bundle = tested.opened[theirs.catalog].catalog.packages[theirs.package].bundles[csv]
+        for stack in (locked, tested) if csv != ours.csv else ():
+            if why := avoided(stack.stack, name, bundle.version):
+                raise LineError(f"{name}: Not {bundle.version}: {why} Nothing was changed.")
         if ours.catalog not in carried and not _offering(opened[ours.catalog], bundle):
             opened[ours.catalog] = locked.refreshed([ours.catalog])[ours.catalog]
         where = f"catalog {ours.catalog} of {locked.stack.name}"
