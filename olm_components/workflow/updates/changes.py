@@ -12,9 +12,10 @@ from olm_components.model.errors import InputError, LineError, did_you_mean
 from olm_components.model.plan import Plan
 from olm_components.planner.v0.bump_candidates import first_fatal
 from olm_components.planner.v0.pins import exact_version
-from olm_components.stack.edit import Keys, edited
+from olm_components.stack.edit import Keys, Value, edited
 from olm_components.stack.load import StackFile, load_stack, stack_files
 from olm_components.stack.lock import Lock, LockedOperator, lock_content
+from olm_components.stack.schema import Declaration
 from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.make_lock import lock_with
@@ -65,9 +66,18 @@ def with_values(stack: StackFile, values: Mapping[Keys, str]) -> StackFile:
     return dataclasses.replace(stack, declaration=replace(stack.declaration, operators=operators))
 
 
-def pin_change(old: LockedStack, baseline: Baseline, moves: Moves, opened: Opened) -> PinChange:
-    """Work out the change without writing it. A pin that OLM would not get to is an error."""
-    file, values = old.stack.file, values_for(old.stack, moves)
+def pin_change(
+    old: LockedStack,
+    baseline: Baseline,
+    moves: Moves,
+    opened: Opened,
+    more: Mapping[Keys, Value] = {},
+) -> PinChange:
+    """Work out the change without writing it. A pin that OLM would not get to is an error.
+
+    `more` is what else the stack file is to say.
+    """
+    file, values = old.stack.file, {**values_for(old.stack, moves), **more}
     unsaved = {file: edited(file, values)} if values else {}
     _check_not_extended(old.stack, unsaved)
     stack = load_stack(file, unsaved)
@@ -97,8 +107,26 @@ def _check_not_extended(stack: StackFile, unsaved: Mapping[Path, bytes]) -> None
             other = load_stack(file)
         except InputError:
             continue
-        if other.name != stack.name and load_stack(file, unsaved).declaration != other.declaration:
+        if other.name == stack.name:
+            continue
+        # To inherit an `avoid` moves nothing, and is what a shared file is for.
+        old, new = other.declaration, load_stack(file, unsaved).declaration
+        if _without(old, avoid=(), allow_reinstall="") != _without(
+            new, avoid=(), allow_reinstall=""
+        ):
             raise LineError(
                 f"{file} extends {stack.file}, so its pins would move too. Give it versions of "
                 "its own, or move what they share to a base file. Nothing was changed."
             )
+        for name, entry in new.operators.items():
+            if entry.allow_reinstall != old.operators[name].allow_reinstall:
+                raise other.error(
+                    ("operators", name),
+                    f"it would inherit the consent to reinstall from {stack.file}. Give it "
+                    "`allowReinstall: null`. Nothing was changed.",
+                )
+
+
+def _without(declaration: Declaration, **blank: object) -> Declaration:
+    operators = {name: replace(entry, **blank) for name, entry in declaration.operators.items()}
+    return replace(declaration, operators=operators)
