@@ -21,6 +21,7 @@ from olm_components.model.v0.provider_inputs import RollOut, Subscribe
 from olm_components.model.v0.work import Goal, Preparation, Repair, Target
 from olm_components.planner.v0.subscription_diff import spec_for
 from olm_components.report.escape import one_line
+from olm_components.report.outline import action
 from olm_components.report.text import render_text
 from olm_components.workflow.planning.saved import hold_to_saved
 from olm_components.workflow.planning.stack_plan import Planned
@@ -162,7 +163,7 @@ def _tell(resource: Resource, lines: Sequence[Line]) -> None:
 
 def _headline(operator: OperatorPlan) -> str:
     versions = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
-    return f"{operator.name}: {operator.action} {' -> '.join(versions)}"
+    return f"{operator.name}: {action(operator)} {' -> '.join(versions)}"
 
 
 def _line(name: str, found: Finding) -> str:
