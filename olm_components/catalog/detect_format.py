@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from olm_components.catalog.contents import Held, from_folder
 from olm_components.catalog.formats import file_based
 from olm_components.catalog.index_cache import Index, indexed
+from olm_components.files.listing import list_files
 from olm_components.files.reading import read_limited
 from olm_components.files.streams import MAX_DOCUMENT_BYTES
 from olm_components.model.catalog import Bundle, BundleContents
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _BUNDLE_FILE = re.compile(r"(^|/)metadata/annotations\.ya?ml$|(^|[/._-])package\.ya?ml$")
 _CONFIG_MAP = re.compile(rb'^(\xef\xbb\xbf)?kind: *["\']?ConfigMap|"kind": *"ConfigMap"', re.M)
+_TEMPLATE = re.compile(rb"schema\W+olm\.(template\.|semver)", re.IGNORECASE)
 _SNIFF = 4 << 20
 
 
@@ -28,6 +30,10 @@ def read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
     prefix = f"{label.rstrip('/')}/" if path.is_dir() else label.removesuffix(path.name)
     index = indexed(path, label, partial(_build, folder, label, prefix), frozen)
     if not index.catalog.packages and not index.catalog.problems:
+        files = (folder / name for name in list_files(path))
+        if template := next((file for file in files if _TEMPLATE.search(_start_of(file))), None):
+            cause = "this is a catalog template; run `opm alpha render-template` on it first"
+            raise InputError(f"{prefix}{template.relative_to(folder)}", None, cause)
         raise InputError(label, None, "holds no catalog and no bundles")
     config_map = cache(_config_map)
 

@@ -167,3 +167,14 @@ def test_validate(catalog, tmp_path):
 def test_a_mistyped_package_is_an_error(catalog, command):
     with pytest.raises(OlmError, match="Did you mean app"):
         run(command, catalog, "ap")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["schema: olm.template.basic\nentries: []", "Schema: olm.semver\nStable: {Bundles: []}"],
+)
+@pytest.mark.parametrize("given", ["hub", "hub/template.yaml"])
+def test_a_template_is_told_from_a_catalog(project, text, given):
+    project.write("hub/template.yaml", text)
+    error = project.refused("catalog", "list", given)
+    assert error.startswith("hub/template.yaml: this is a catalog template")

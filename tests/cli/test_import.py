@@ -192,3 +192,14 @@ def test_a_namespaces_annotations_and_a_subscriptions_labels_are_kept(project):
     }
     assert declaration["operators"]["app"]["labels"] == {"team": "a"}
     assert "app.kubernetes.io/instance belongs to another tool" in notes
+
+
+def test_what_is_left_out_is_counted_by_kind_and_a_policy_is_not_to_be_kept(project):
+    others = [("v1", "ConfigMap", name) for name in "abc"]
+    others.append(("policy.open-cluster-management.io/v1", "Policy", "install"))
+    documents = [{"apiVersion": a, "kind": k, "metadata": {"name": n}} for a, k, n in others]
+    project.write("all.yaml", f"{SUBSCRIPTION}---\n{yaml.safe_dump_all(documents)}")
+    notes = project.run(*IMPORT, "all.yaml", "--dry-run").stderr.splitlines()
+    maps, policy = (note for note in notes if "is left out" in note)
+    assert "ConfigMap a (and 2 more like it) is left out. List it under" in maps
+    assert "would compete with the stack" in policy

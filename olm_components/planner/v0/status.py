@@ -186,7 +186,7 @@ def _csv_fix(csv: ClusterServiceVersion) -> str:
     failure = last_failure(csv)
     if failure and "spec.selector" in failure.message and "immutable" in failure.message:
         return (
-            f"add `accept: [{{code: {SELECTOR_CHANGED}, version: {csv.spec.version}}}]`, and "
-            "`pulumi up` deletes the old Deployment"
+            "delete the old Deployment. For an operator of the stack, `pulumi up` does that with "
+            f"`accept: [{{code: {SELECTOR_CHANGED}, version: {csv.spec.version}}}]`"
         )
     return _CSV_FIXES.get(csv.status.reason, _RETRY)

@@ -40,6 +40,7 @@ class FoundObjects:
 def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> FoundObjects:
     """Read files, folders of them, or `-`. `namespace` is for the objects that name none."""
     found, seen = FoundObjects(), dict[tuple[str, str, str], Node]()
+    left_out: dict[str, list[Node]] = {}
     for file in _files(paths):
         for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
             for node in _objects(document):
@@ -48,7 +49,7 @@ def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> 
                     hint = did_you_mean(kind, _KINDS)
                     raise node.at("kind").error(f"OLM has no kind {kind!r}; {hint}")
                 if kind not in {"": ("Namespace",), _GROUP: _KINDS}.get(group, ()):
-                    found.notes.append(_left_out(node, kind))
+                    left_out.setdefault(kind, []).append(node)
                     continue
                 meta = _metadata(node, kind, namespace)
                 first = seen.setdefault((kind, meta.namespace, meta.name), node)
@@ -58,6 +59,8 @@ def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> 
                         "Build overlays first, and import the result"
                     )
                 _add(found, node, kind, meta)
+    # A note for each kind, since an overlay can hold hundreds of other objects.
+    found.notes += [_left_out(kind, nodes) for kind, nodes in left_out.items()]
     return found
 
 
@@ -80,8 +83,15 @@ def _text(node: Node, *path: str) -> str:
     return convert(found, str, ".".join(path)) if (found := node.get(*path)) else ""
 
 
-def _left_out(node: Node, kind: str) -> str:
+def _left_out(kind: str, nodes: list[Node]) -> str:
+    node, *more = nodes
     what = f"{node.file}:{node.line}: {kind} {_text(node, 'metadata', 'name')}".rstrip()
+    what += f" (and {len(more)} more like it)" if more else ""
+    if _text(node, "apiVersion").startswith("policy.open-cluster-management.io/"):
+        return (
+            f"{what} is left out. A policy that installs an operator would compete with the "
+            "stack: declare the operator here, and take it out of the policy."
+        )
     if kind in _RETIRED:
         return (
             f"{what}: OLM has retired {kind}. A CatalogSource with a catalog image "
