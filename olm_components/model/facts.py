@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from olm_components.model.manifest import Api, Manifest
+from olm_components.model.versions import Version
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,8 @@ class ClusterFacts:
     conditions: Mapping[tuple[str, str], Manifest] = field(default_factory=dict)
     # What the cluster would not give, and why, by the name of the CRD or API.
     unread: Mapping[str, str] = field(default_factory=dict)
+
+    def olm_is_before(self, release: str) -> bool:
+        """Tell whether OLM is known to be older. OpenShift's does not carry its release number."""
+        known = self.olm_version and not self.openshift_version
+        return bool(known) and Version.tolerant(self.olm_version) < Version(release)

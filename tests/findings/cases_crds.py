@@ -45,6 +45,13 @@ def resource_that_a_conversion_webhook_lets_pass(site):
     return change(site, widget(size=NUMBER), new, size=9)
 
 
+@case("crd-rejects-resources", "error", "OLM fails the InstallPlan")
+def conversion_webhook_on_an_olm_that_is_not_lenient(site):
+    site.olm_release("0.27.0")
+    new = with_webhook(widget(size=NUMBER | {"maximum": 5}))
+    return change(site, widget(size=NUMBER), new, size=9)
+
+
 @case("crd-drops-data", "error", "would lose fields", "apps/one: spec.size")
 def resource_sets_a_removed_field(site, cause):
     old, new = widget(size=NUMBER, age=NUMBER), widget(age=NUMBER)

@@ -64,8 +64,7 @@ def unsupported_kind(site, cause):
 @case("bundle-invalid", "error", "OLM 0.31.0 does not create a NetworkPolicy")
 def kind_of_a_later_olm(site, cause):
     site.fresh(manifests=[manifest("networking.k8s.io/v1", "NetworkPolicy")])
-    body = {"metadata": {"name": "packageserver", "namespace": "olm"}}
-    site.server.put(kinds.CSV, body | {"spec": {"version": "0.31.0" if cause else "0.32.0"}})
+    site.olm_release("0.31.0" if cause else "0.32.0")
     return site.plan()
 
 

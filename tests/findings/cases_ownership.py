@@ -45,6 +45,16 @@ def catalog_of_another_stack(site):
     return site.plan()
 
 
+@case("owned-elsewhere", "error", "managed by marketplace-operator", "another name")
+def catalog_of_the_marketplace(site, cause):
+    name = "redhat-operators" if cause else "redhat-operators-4-13"
+    site.catalog(bundle("app", "1.0.0"))
+    site.declare(catalog=name, stack={"catalogs": {name: site.source}})
+    marks = {"operatorframework.io/managed-by": "marketplace-operator"}
+    site.catalog_source(name, annotations=marks)
+    return site.plan()
+
+
 @case("adopted", "info", "Takes over Subscription app")
 def subscription_made_by_hand(site, cause):
     site.subscription(site.settled(), owner=None if cause else OWNER)

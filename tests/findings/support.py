@@ -138,9 +138,13 @@ class Site:
 
     # The cluster
 
-    def catalog_source(self, name, state="READY", owner=None, **spec):
+    def olm_release(self, version):
+        body = {"metadata": metadata("packageserver", "olm"), "spec": {"version": version}}
+        self.server.put(kinds.CSV, body)
+
+    def catalog_source(self, name, state="READY", owner=None, annotations=None, **spec):
         body = {
-            "metadata": metadata(name, "olm", owner),
+            "metadata": metadata(name, "olm", owner, annotations),
             "spec": {"sourceType": "grpc"} | spec,
             "status": {"connectionState": {"lastObservedState": state}},
         }

@@ -11,6 +11,15 @@ from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.steps import is_lower
 
+# OpenShift's marketplace operator marks its own catalogs, and people copy that mark to theirs.
+_MARKETPLACE = (
+    "certified-operators",
+    "community-operators",
+    "redhat-marketplace",
+    "redhat-operators",
+)
+_MANAGED_BY = "operatorframework.io/managed-by"
+
 
 def global_namespace(wanted: DesiredOlm | None, state: ClusterState) -> str:
     olm = wanted or state.olm
@@ -78,6 +87,12 @@ def catalog_findings(desired: Desired, state: ClusterState) -> Iterator[Finding]
             yield finding("catalog-changed", f"{title} is created.")
         elif owner_of(there) not in ("", desired.owner):
             message = f"{title} is managed by {owner_of(there)}. Declare it as `existing`."
+            yield finding("owned-elsewhere", message)
+        elif key.name in _MARKETPLACE and (manager := there.metadata.annotations.get(_MANAGED_BY)):
+            message = (
+                f"{title} is managed by {manager}, which would undo every change to it. "
+                "Declare it as `existing`, or give this catalog another name."
+            )
             yield finding("owned-elsewhere", message)
         elif (was := _content(there.spec)) != (now := _content(wanted.spec)):
             made = "" if owner_of(there) else ", which was made outside this stack,"

@@ -38,6 +38,8 @@ CODES = Codes(
     }
 )
 _MOST_RESOURCES = 100
+# From this release on, OLM lets resources fail the schema of a CRD that names a conversion webhook.
+_LENIENT_SINCE = "0.28.0"
 
 
 @dataclass
@@ -79,7 +81,9 @@ class CrdUpdates:
         for name, crd in crds.items():
             if installed := self._find(name):
                 changes = schema_changes(installed.crd, crd)
-                cleared = yield from _update(installed, crd, bool(changes[Effect.REMOVED]))
+                strict = self._facts is not None and self._facts.olm_is_before(_LENIENT_SINCE)
+                lenient = crd.names_webhook and not strict
+                cleared = yield from _update(installed, crd, bool(changes[Effect.REMOVED]), lenient)
                 for effect, lines in changes.items():
                     if lines:
                         outcome = outcome_of(effect, effect in cleared)
@@ -118,7 +122,7 @@ def _unserved(csv: Manifest, crds: Mapping[str, Crd]) -> Iterator[Finding]:
 
 
 def _update(
-    installed: _Installed, new: Crd, removes: bool
+    installed: _Installed, new: Crd, removes: bool, lenient: bool
 ) -> Generator[Finding, None, set[Effect]]:
     """Return the effects from which every live resource is known to be safe."""
     old = installed.crd
@@ -132,7 +136,7 @@ def _update(
     unsure = [v for v in installed.maybe_stored if v in old.schemas and v not in gone]
     yield from definition_findings(old, new, unsure)
     shared = [version for version in new.served if version in old.served]
-    yield from _rejected(installed, new, shared)
+    yield from _rejected(installed, new, shared, lenient)
     lost = _lost(installed, new) if removes else {}
     if lost:
         yield CODES.finding(
@@ -150,7 +154,9 @@ def _update(
     return {effect for effect, safe in safety.items() if safe}
 
 
-def _rejected(installed: _Installed, new: Crd, versions: Collection[str]) -> Iterator[Finding]:
+def _rejected(
+    installed: _Installed, new: Crd, versions: Collection[str], lenient: bool
+) -> Iterator[Finding]:
     """OLM validates even when the schema has not changed."""
     faults: dict[str, list[str]] = {}
     for version in versions:
@@ -170,14 +176,14 @@ def _rejected(installed: _Installed, new: Crd, versions: Collection[str]) -> Ite
     if faults:
         outcome = (
             "OLM lets that pass because the CRD has a conversion webhook, but writes may be refused"
-            if new.names_webhook
+            if lenient
             else "OLM fails the InstallPlan unless that is corrected first"
         )
         yield CODES.finding(
             "crd-rejects-resources",
             f"The new schema rejects {count(len(faults), f'{new.kind} resource')}. {outcome}.",
             _by_resource(faults),
-            severity=Severity.WARNING if new.names_webhook else None,
+            severity=Severity.WARNING if lenient else None,
         )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import ERROR, FATAL, Codes
+from olm_components.model.facts import ClusterFacts
 from olm_components.model.kubernetes import LabelSelector, selector_of
 from olm_components.model.manifest import Api, Manifest, at, deployments, list_at, webhooks
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
-from olm_components.model.versions import Version
 from olm_components.model.wording import listed
 from olm_components.planner.checks.check import Check, Site, each_change, each_hop
 from olm_components.planner.checks.crds import bundled_crds, described_crds
@@ -30,7 +30,7 @@ _LONGEST_NAME = 63
 _WEBHOOK_KINDS = {"*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
 
 
-def _faults(contents: BundleContents, olm_version: str) -> Iterator[str]:
+def _faults(contents: BundleContents, facts: ClusterFacts | None) -> Iterator[str]:
     """Yield each reason for which OLM would fail the InstallPlan or the CSV."""
     csv = contents.csv
     if len(at(csv, "metadata", "name") or "") > _LONGEST_NAME:
@@ -43,8 +43,8 @@ def _faults(contents: BundleContents, olm_version: str) -> Iterator[str]:
         kind, name = manifest["kind"], at(manifest, "metadata", "name")
         if kind not in _KINDS:
             yield f"OLM does not create a {kind}, such as its {name}"
-        elif olm_version and Version.tolerant(olm_version) < Version(_SINCE.get(kind, "0.0.0")):
-            yield f"OLM {olm_version} does not create a {kind}, as {_SINCE[kind]} and later do"
+        elif facts and kind in _SINCE and facts.olm_is_before(_SINCE[kind]):
+            yield f"OLM {facts.olm_version} does not create a {kind}, as {_SINCE[kind]} does"
 
 
 def _webhook_faults(csv: Manifest) -> Iterator[str]:
@@ -73,9 +73,7 @@ def _deployment_faults(csv: Manifest) -> Iterator[str]:
 
 
 def _invalid(contents: BundleContents, site: Site) -> Iterator[Finding]:
-    # OpenShift's OLM does not carry the number of the release that it is built from.
-    olm_version = site.facts.olm_version if site.facts and not site.facts.openshift_version else ""
-    if faults := list(dict.fromkeys(_faults(contents, olm_version))):
+    if faults := list(dict.fromkeys(_faults(contents, site.facts))):
         message = f"OLM cannot install this bundle: {faults[0]}. Choose another version."
         yield CODES.finding("bundle-invalid", message, faults[1:])
 
