@@ -1,10 +1,8 @@
 """HTTP with the user's proxies and certificate authorities, and care for credentials."""
 
-import ipaddress
 import os
 import ssl
 import threading
-import urllib.request
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote, urljoin
@@ -13,6 +11,7 @@ import urllib3
 from urllib3 import BaseHTTPResponse
 from urllib3.util import Url, parse_url
 
+from olm_components.files.proxies import is_loopback_host, proxy_for
 from olm_components.model.errors import OlmError
 
 
@@ -47,11 +46,7 @@ class BrokenTransferError(OlmError):
 
 
 def is_loopback(url: str) -> bool:
-    host = (_parse(url).host or "").strip("[]")
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback_host(_parse(url).host or "")
 
 
 def shown(url: str) -> str:
@@ -137,13 +132,11 @@ class HttpClient:
 
 def _new_pool(url: Url) -> urllib3.PoolManager:
     context = _tls(url.netloc or "") if url.scheme == "https" else None
-    proxy = urllib.request.getproxies().get(url.scheme or "")
-    if not proxy or is_loopback(url.url) or urllib.request.proxy_bypass(url.netloc or ""):
+    if not (proxy := proxy_for(url)):
         return urllib3.PoolManager(maxsize=16, ssl_context=context)
-    via = _parse(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=unquote(via.auth)) if via.auth else None
-    address = via._replace(auth=None).url
-    return urllib3.ProxyManager(address, proxy_headers=login, maxsize=16, ssl_context=context)
+    return urllib3.ProxyManager(
+        proxy.address, proxy_headers=proxy.headers, maxsize=16, ssl_context=context
+    )
 
 
 def _tls(host: str) -> ssl.SSLContext:
