@@ -12,6 +12,7 @@ from urllib3 import BaseHTTPResponse
 from urllib3.util import Url, parse_url
 
 from olm_components.files.proxies import is_loopback_host, proxy_for
+from olm_components.files.tls import client_context
 from olm_components.model.errors import OlmError
 
 
@@ -135,13 +136,17 @@ def _new_pool(url: Url) -> urllib3.PoolManager:
     if not (proxy := proxy_for(url)):
         return urllib3.PoolManager(maxsize=16, ssl_context=context)
     return urllib3.ProxyManager(
-        proxy.address, proxy_headers=proxy.headers, maxsize=16, ssl_context=context
+        proxy.address,
+        proxy_headers=proxy.headers,
+        proxy_ssl_context=client_context() if proxy.scheme == "https" else None,
+        maxsize=16,
+        ssl_context=context,
     )
 
 
 def _tls(host: str) -> ssl.SSLContext:
     """Trust the system's authorities, and what Docker's and Podman's certs.d hold for the host."""
-    context = ssl.create_default_context()
+    context = client_context()
     docker = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
     for base in (docker, Path.home() / ".config/containers", "/etc/docker", "/etc/containers"):
         for path in sorted(Path(base, "certs.d", host).glob("*")):

@@ -30,6 +30,7 @@ from olm_components.oci import layers
 from olm_components.testing.builder import chain
 from olm_components.testing.registry import Registry
 from tests.catalog.support import as_json, blobs, write
+from tests.tls import OldAuthority, tunnelling
 
 OCI = "application/vnd.oci.image"
 BASIC = base64.b64encode(b"reader:hunter2").decode()
@@ -398,6 +399,31 @@ def test_a_private_authority(repository, front, cache, monkeypatch, by_variable)
     if by_variable:
         monkeypatch.setenv("SSL_CERT_FILE", str(cache / path))
     assert names(through(server, repository)) == ["demo"]
+
+
+def test_an_authority_without_key_identifiers(repository, front, cache, monkeypatch):
+    repository.push()
+    authority, stranger = OldAuthority(cache), OldAuthority(cache, "stranger")
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.path))
+    server = front(tls=authority.serving("127.0.0.1"))
+    with pytest.raises(urllib3.exceptions.SSLError, match="Missing Authority Key Identifier"):
+        urllib3.request("GET", f"https://{server.address}/v2/", retries=False)
+    assert names(through(server, repository)) == ["demo"]
+    for tls, cause in (
+        (stranger.serving("127.0.0.1"), "unable to get local issuer"),
+        (authority.serving("other.invalid"), "mismatch"),
+    ):
+        with pytest.raises(OlmError, match=cause):
+            names(through(front(tls=tls), repository))
+
+
+def test_a_proxy_whose_own_authority_has_no_key_identifiers(repository, front, cache, monkeypatch):
+    digest, authority = repository.push()["digest"], OldAuthority(cache)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.path))
+    server = front(tls=authority.serving("registry.invalid"))
+    with tunnelling(server, tls=authority.serving("127.0.0.1")) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"https://{proxy.address}")
+        assert Reader().resolve(f"registry.invalid/{repository.name}:v1") == digest
 
 
 def test_a_proxy(repository, front, cache, monkeypatch):
