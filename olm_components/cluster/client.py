@@ -1,21 +1,17 @@
 """A thin JSON client over the official library's kubeconfig handling and connection pool."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-import yaml
-from kubernetes import config
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 
+from olm_components.cluster.connection import Connection
 from olm_components.cluster.kinds import NAMESPACE, Kind, api_path
+from olm_components.files.network import shown
 from olm_components.model.errors import OlmError
 
 Object = dict[str, Any]
@@ -76,44 +72,29 @@ class Client:
         self._connect()
 
     def _connect(self) -> None:
-        settings = Configuration()
-        settings.connection_pool_maxsize = 64
-        # Load balancers drop idle connections without a word.
-        settings.keep_alive = True
-        source = self._kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-        options = {"client_configuration": settings, "persist_config": False}
-        try:
-            if "\n" in source or source.lstrip().startswith("{"):
-                config.load_kube_config_from_dict(yaml.safe_load(source), self.context, **options)
-            else:
-                config.load_kube_config(str(Path(source).expanduser()), self.context, **options)
-        except yaml.YAMLError:
-            # The parser's message would quote the file, credentials included.
-            raise OlmError("the kubeconfig is not valid YAML") from None
-        except config.ConfigException as error:
-            raise OlmError(f"cannot use kubeconfig context {self.context!r}: {error}") from None
-        self.settings = settings
-        self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        self.connection = Connection(self._kubeconfig, self.context)
+        self.settings = self.connection.settings
 
     def _send(
         self, method: str, path: str, body: Any, headers: Mapping[str, str], stream: float | None
     ) -> urllib3.BaseHTTPResponse:
         deadline, pause, reloaded = time.monotonic() + self.patience, 0.1, False
         while True:
-            token = self.settings.get_api_key_with_prefix("BearerToken")
+            connection = self.connection
             try:
-                response = self._pool.request(
+                response = connection.pool.request(
                     method,
-                    self.settings.host + path,
+                    connection.settings.host + path,
                     body=None if body is None else msgspec.json.encode(body),
-                    headers={**headers, **({"Authorization": token} if token else {})},
+                    headers=connection.headers() | headers,
                     preload_content=stream is None,
                     timeout=urllib3.Timeout(connect=10, read=stream or 60),
                     retries=False,
                 )
             except urllib3.exceptions.HTTPError as error:
                 if time.monotonic() > deadline:
-                    raise UnreachableError(f"cannot reach {self.settings.host}: {error}") from None
+                    host = shown(connection.settings.host)
+                    raise UnreachableError(f"cannot reach {host}: {error}") from None
             else:
                 if response.status < 300:
                     return response

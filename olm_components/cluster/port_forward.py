@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-from kubernetes.client.exceptions import ApiException
-from kubernetes.stream.ws_client import portforward_call
+from kubernetes.stream.ws_client import PortForward
 
 from olm_components.cluster.client import Client, Object, true_condition
 from olm_components.cluster.kinds import CATALOG_SOURCE, POD, SERVICE
@@ -97,16 +96,12 @@ def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:
 
 def _open(client: Client, pod: Object, port: int) -> Any:
     namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
-    url = f"{client.settings.host}{POD.path(namespace, name)}/portforward"
-    headers = {"sec-websocket-protocol": "v4.channel.k8s.io"}
-    if token := client.settings.get_api_key_with_prefix("BearerToken"):
-        headers["authorization"] = token
+    path = f"{POD.path(namespace, name)}/portforward?ports={port}"
     try:
-        return portforward_call(
-            client.settings, "GET", url, query_params=[("ports", str(port))], headers=headers
-        )
-    except ApiException as error:
-        cause = str(error.reason).partition(" -+-+- ")[0]
+        return PortForward(client.connection.websocket(path, "v4.channel.k8s.io"), [port])
+    # The WebSocket client's errors have no base that the Kubernetes library exports.
+    except Exception as error:
+        cause = str(error).partition(" -+-+- ")[0]
         if " 403 " in cause:
             cause += f"; it needs get and create on pods/portforward in {namespace}"
         raise OlmError(f"cannot forward a port of pod {namespace}/{name}: {cause}") from None

@@ -11,6 +11,7 @@ import urllib3
 
 from olm_components.cluster.client import ApiError, Client, Object, UnreachableError
 from olm_components.cluster.kinds import Kind
+from olm_components.model.errors import OlmError
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,10 @@ class Watch:
                     self._failure = error
             except UnreachableError, urllib3.exceptions.HTTPError, OSError, ValueError:
                 version = ""
+            except OlmError as error:
+                # The credential cannot be renewed.
+                self._failure = error
+                return
             # A broken or expired watch, or a restarted server: list afresh.
             if not version:
                 self._closed.wait(1)
