@@ -187,7 +187,7 @@ class Client:
     def discover(self, api_version: str, kind: str) -> Kind | None:
         if (api_version, kind) not in self._discovered:
             listing = self._unless_missing("GET", api_path(api_version)) or {}
-            for entry in listing.get("resources", []):
+            for entry in listing.get("resources") or ():
                 if "/" not in entry["name"]:
                     found = Kind(api_version, entry["kind"], entry["name"], entry["namespaced"])
                     self._discovered[api_version, found.kind] = found

@@ -8,6 +8,7 @@ import pytest
 
 from olm_components.cluster.client import ApiError, Client
 from olm_components.cluster.kinds import POD
+from olm_components.cluster.v0.removal import count_objects
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
@@ -119,3 +120,19 @@ def test_a_watch_that_goes_silent_is_given_up(serve):
         seen = any(watch.objects(POD) == [pod("new")] for _ in watch.changes(10))
     silence.set()
     assert seen
+
+
+def test_discovery_may_have_null_for_a_list(serve):
+    pods = {"name": "pods", "kind": "Pod", "namespaced": True, "verbs": ["deletecollection"]}
+    bare = {"name": "expand-vm-spec", "kind": "", "namespaced": True}
+    versions = ("subresources.kubevirt.io/v1", "empty.example/v1")
+    answers = {
+        "/apis": {"groups": [{"preferredVersion": {"groupVersion": each}} for each in versions]},
+        "/api/v1": {"resources": [pods]},
+        "/api/v1/namespaces/ns/pods": {"items": [pod("a")]},
+        "/apis/subresources.kubevirt.io/v1": {"resources": [bare | {"verbs": None}, bare]},
+        "/apis/empty.example/v1": {"resources": None},
+    }
+    client, _ = serve(lambda request: (200, answers[request.path]))
+    assert count_objects(client, "ns") == 1
+    assert client.discover("empty.example/v1", "Thing") is None

@@ -140,9 +140,10 @@ def count_objects(client: Client, namespace: str) -> int | None:
 
 
 def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
-    groups = client.request("GET", "/apis")["groups"]
+    """Yield what a namespace's deletion removes. Go writes an empty list as null."""
+    groups = client.request("GET", "/apis").get("groups") or ()
     for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
-        for resource in client.request("GET", kinds.api_path(version))["resources"]:
-            deletable = "deletecollection" in (resource["verbs"] or ())
+        for resource in client.request("GET", kinds.api_path(version)).get("resources") or ():
+            deletable = "deletecollection" in (resource.get("verbs") or ())
             if resource["namespaced"] and deletable and resource["kind"] != "Event":
                 yield kinds.Kind(version, resource["kind"], resource["name"])
