@@ -65,6 +65,7 @@ class Client:
     """
 
     watch_seconds = 25
+    answer_seconds = 60
 
     def __init__(self, kubeconfig: str | None, context: str | None, patience: float = 5) -> None:
         self._kubeconfig, self.context, self.patience = kubeconfig, context, patience
@@ -79,6 +80,7 @@ class Client:
         self, method: str, path: str, body: Any, headers: Mapping[str, str], stream: float | None
     ) -> urllib3.BaseHTTPResponse:
         deadline, pause, reloaded = time.monotonic() + self.patience, 0.1, False
+        redialled = False
         while True:
             connection = self.connection
             try:
@@ -88,10 +90,16 @@ class Client:
                     body=None if body is None else msgspec.json.encode(body),
                     headers=connection.headers() | headers,
                     preload_content=stream is None,
-                    timeout=urllib3.Timeout(connect=10, read=stream or 60),
+                    timeout=urllib3.Timeout(connect=10, read=stream or self.answer_seconds),
                     retries=False,
                 )
             except urllib3.exceptions.HTTPError as error:
+                if isinstance(error, urllib3.exceptions.ReadTimeoutError):
+                    # What silenced this connection has probably silenced the idle ones too.
+                    connection.pool.clear()
+                    if method == "GET" and not redialled:
+                        redialled = True
+                        continue
                 if time.monotonic() > deadline:
                     host = shown(connection.settings.host)
                     raise UnreachableError(f"cannot reach {host}: {error}") from None

@@ -1,7 +1,9 @@
 """Faults of the API server that a real one cannot be made to show on demand."""
 
 import json
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,6 +14,7 @@ from olm_components.cluster.v0.removal import count_objects
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
+from tests.tls import running
 
 
 @pytest.fixture
@@ -136,3 +139,45 @@ def test_discovery_may_have_null_for_a_list(serve):
     client, _ = serve(lambda request: (200, answers[request.path]))
     assert count_objects(client, "ns") == 1
     assert client.discover("empty.example/v1", "Thing") is None
+
+
+def test_idle_connections_are_kept_alive_and_replaced_together_once_silent():
+    """A load balancer neither answers on connections that it has forgotten, nor closes them."""
+    together, dropped, ended = threading.Barrier(3), threading.Event(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, old = "HTTP/1.1", False
+
+        def do_GET(self):
+            if not dropped.is_set():
+                self.old = True
+                together.wait(60)
+            elif self.old:
+                self.server.seen.append(self.path)
+                ended.wait()
+                self.close_connection = True
+                return
+            self.send_response(200)
+            self.send_header("Content-Length", 2)
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+        def log_message(self, *_):
+            pass
+
+    with running(Handler) as server, ThreadPoolExecutor(3) as pool:
+        config = {
+            "clusters": [{"name": "c", "cluster": {"server": f"http://{server.address}"}}],
+            "contexts": [{"name": "x", "context": {"cluster": "c"}}],
+        }
+        client = Client(json.dumps(config), "x", patience=0)
+        options = client.connection.pool.connection_pool_kw["socket_options"]
+        assert (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1) in options
+        assert list(pool.map(client.text, ["/version"] * 3)) == ["{}"] * 3
+        dropped.set()
+        client.answer_seconds = 2
+        try:
+            assert client.text("/version") == "{}"
+        finally:
+            ended.set()
+    assert server.seen == ["/version"]
