@@ -4,7 +4,7 @@ import base64
 import os
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,8 @@ _IDENTITY = "<token>"
 class Login:
     username: str
     secret: str = field(repr=False)
+    # The file that holds it, or that names its helper.
+    file: Path | None = None
 
     @property
     def is_identity_token(self) -> bool:
@@ -54,7 +56,7 @@ def find_login(image: Reference) -> Login | None:
         try:
             config = msgspec.json.decode(path.read_text("utf-8-sig"), type=_LoginFile)
             if login := _from_config(config, image):
-                return login
+                return replace(login, file=path)
         except OSError, ValueError:
             raise InputError(path, None, "not a readable Docker configuration") from None
     return None

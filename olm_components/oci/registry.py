@@ -30,18 +30,24 @@ class _Grant(msgspec.Struct):
     access_token: str = ""
 
 
+class _DeniedError(OlmError):
+    pass
+
+
 class Registries:
     def __init__(self, http: network.HttpClient) -> None:
         self._http = http
         self._bases: dict[str, str] = {}
         # By registry and repository, as one path.
         self._authorizations: dict[str, str] = {}
+        # By the same key, which login was tried, to explain a denial.
+        self._tried: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def get(self, image: Reference, path: str) -> BaseHTTPResponse:
         """Return a successful response for `manifests/...` or `blobs/...`, with its body unread."""
         url = f"{self._base(image.registry)}/v2/{image.repository}/{path}"
-        scope = f"{image.registry}/{image.repository}"
+        scope = _scope(image)
         used = self._authorizations.get(scope)
         response = self._send(url, used)
         # Only the registry itself may ask for a login, not a host that it redirects to.
@@ -53,7 +59,7 @@ class Registries:
                     self._authorizations[scope] = self._answer(image, url, challenge)
             response = self._send(url, self._authorizations[scope])
         if response.status != 200:
-            raise _refusal(image, response)
+            raise self._refusal(image, response)
         return response
 
     def _send(self, url: str, authorization: str | None) -> BaseHTTPResponse:
@@ -74,7 +80,7 @@ class Registries:
 
     def _answer(self, image: Reference, url: str, challenge: str) -> str:
         if not challenge.lower().startswith("bearer"):
-            login = find_login(image)
+            login = self._login(image)
             return login.header() if login else ""
         pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^\s,]*))', challenge)
         given = {key.lower(): quoted or bare for key, quoted, bare in pairs}
@@ -84,13 +90,26 @@ class Registries:
             "scope": f"repository:{image.repository}:pull",
         }
         try:
-            login = find_login(image)
+            login = self._login(image)
         except OlmError as error:
-            # A broken credential helper need not stand in the way of a public image.
-            with suppress(OlmError):
-                return self._token(image, realm, query, None)
-            raise error
-        return self._token(image, realm, query, login)
+            self._tried[_scope(image)] = f", and no login could be read: {error}"
+            failure = error
+        else:
+            try:
+                return self._token(image, realm, query, login)
+            except _DeniedError as error:
+                if not login:
+                    raise
+                failure = error
+        # Neither a broken helper nor an expired login need stand in the way of a public image.
+        with suppress(OlmError):
+            return self._token(image, realm, query, None)
+        raise failure
+
+    def _login(self, image: Reference) -> Login | None:
+        login = find_login(image)
+        self._tried[_scope(image)] = f" to the login from {login.file}" if login else ""
+        return login
 
     def _token(
         self, image: Reference, realm: str, query: dict[str, str], login: Login | None
@@ -104,18 +123,25 @@ class Registries:
             url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
             response = self._http.send(url, {"Authorization": login.header()} if login else {})
         if response.status != 200:
-            raise _refusal(image, response)
+            # OAuth answers an expired refresh token with a 400.
+            raise self._refusal(image, response, denied=bool(login) and response.status == 400)
         with suppress(ValueError):
             answer = msgspec.json.decode(network.body(response, 1, "the token"), type=_Grant)
             if re.fullmatch("[!-~]+", token := answer.token or answer.access_token):
                 return f"Bearer {token}"
         raise OlmError(f"{network.shown(realm)} gave no token")
 
+    def _refusal(
+        self, image: Reference, response: BaseHTTPResponse, denied: bool = False
+    ) -> OlmError:
+        response.close()
+        answer = f"{network.shown(response.url or '')} answered {response.status}"
+        if denied or response.status in (401, 403):
+            fix = f"check the name, and log in with `docker login {image.registry}`"
+            tried = self._tried.get(_scope(image), "")
+            return _DeniedError(f"access is denied ({answer}){tried}; {fix}")
+        return OlmError(f"it was not found ({answer})" if response.status == 404 else answer)
 
-def _refusal(image: Reference, response: BaseHTTPResponse) -> OlmError:
-    response.close()
-    answer = f"{network.shown(response.url or '')} answered {response.status}"
-    if response.status in (401, 403):
-        fix = f"check the name, and log in with `docker login {image.registry}`"
-        return OlmError(f"access is denied ({answer}); {fix}")
-    return OlmError(f"it was not found ({answer})" if response.status == 404 else answer)
+
+def _scope(image: Reference) -> str:
+    return f"{image.registry}/{image.repository}"

@@ -354,6 +354,32 @@ def test_a_missing_helper_stops_only_private_images(repository, front, cache):
     assert names(through(front(token_rule(public=True)), repository)) == ["demo"]
 
 
+@pytest.mark.parametrize(
+    ("login", "status"),
+    [({"auth": BASIC}, 401), ({"auth": BASIC}, 403), ({"identitytoken": "hunter2"}, 400)],
+)
+def test_an_expired_login_stops_only_private_images(repository, front, cache, login, status):
+    """As on ghcr.io, the token service refuses a bad login even for a public image."""
+    repository.push()
+    rest = token_rule(lambda r: (403, {}, b"") if "/private/" in r.path else None, public=True)
+
+    def rule(request):
+        logs_in = request.command == "POST" or "Authorization" in request.headers
+        if request.path.startswith("/token") and logs_in:
+            request.rfile.read(int(request.headers.get("Content-Length", 0)))
+            return status, {}, b""
+        return rest(request)
+
+    server = front(rule)
+    write(cache, {"config.json": json.dumps({"auths": {server.address: login}})})
+    assert names(through(server, repository)) == ["demo"]
+    with pytest.raises(
+        OlmError, match=f"denied .* to the login from {cache}/config.json"
+    ) as caught:
+        names(f"{server.address}/private:v1")
+    assert "hunter2" not in str(caught.value)
+
+
 @pytest.mark.parametrize("asks", [False, True])
 def test_credentials_stay_with_the_registry(repository, front, cache, asks):
     repository.push()
