@@ -3,7 +3,8 @@
 import os
 import ssl
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urljoin
 
@@ -40,6 +41,7 @@ _RETRIES = _Retry(
 )
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _MAX_REDIRECTS = 10
+TRANSFER_TRIES = 3
 
 
 class BrokenTransferError(OlmError):
@@ -175,7 +177,8 @@ def _unreachable(url: str, error: Exception) -> OlmError:
 def chunks(response: BaseHTTPResponse, limit: int, what: str) -> Iterator[bytes]:
     size = 0
     try:
-        for chunk in response.stream(1 << 20):
+        # Unlike `stream`, this hands over all that came before a break.
+        while chunk := response.read1(1 << 20):
             size += len(chunk)
             if size > limit:
                 raise OlmError(f"{what} is larger than {limit:,} bytes")
@@ -188,3 +191,11 @@ def chunks(response: BaseHTTPResponse, limit: int, what: str) -> Iterator[bytes]
 
 def body(response: BaseHTTPResponse, megabytes: int, what: str) -> bytes:
     return b"".join(chunks(response, megabytes << 20, what))
+
+
+def despite_breaks[T](transfer: Callable[[], T]) -> T:
+    """Begin a small transfer again if it breaks off."""
+    for _ in range(TRANSFER_TRIES - 1):
+        with suppress(BrokenTransferError):
+            return transfer()
+    return transfer()

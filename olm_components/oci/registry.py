@@ -44,12 +44,15 @@ class Registries:
         self._tried: dict[str, str] = {}
         self._lock = threading.Lock()
 
-    def get(self, image: Reference, path: str) -> BaseHTTPResponse:
-        """Return a successful response for `manifests/...` or `blobs/...`, with its body unread."""
+    def get(self, image: Reference, path: str, start: int = 0) -> BaseHTTPResponse:
+        """Return a successful response for `manifests/...` or `blobs/...`, with its body unread.
+
+        With a `start`, a status of 206 means that the body begins there.
+        """
         url = f"{self._base(image.registry)}/v2/{image.repository}/{path}"
         scope = _scope(image)
         used = self._authorizations.get(scope)
-        response = self._send(url, used)
+        response = self._send(url, used, start)
         # Only the registry itself may ask for a login, not a host that it redirects to.
         if response.status == 401 and network.same_origin(url, response.url or ""):
             response.close()
@@ -57,14 +60,16 @@ class Registries:
                 if self._authorizations.get(scope) == used:
                     challenge = response.headers.get("WWW-Authenticate", "")
                     self._authorizations[scope] = self._answer(image, url, challenge)
-            response = self._send(url, self._authorizations[scope])
-        if response.status != 200:
+            response = self._send(url, self._authorizations[scope], start)
+        fits = response.headers.get("Content-Range", "").startswith(f"bytes {start}-")
+        if response.status != (206 if start and fits else 200):
             raise self._refusal(image, response)
         return response
 
-    def _send(self, url: str, authorization: str | None) -> BaseHTTPResponse:
+    def _send(self, url: str, authorization: str | None, start: int) -> BaseHTTPResponse:
         login = {"Authorization": authorization} if authorization else {}
-        return self._http.send(url, {"Accept": _ACCEPT, **login})
+        rest = {"Range": f"bytes={start}-"} if start else {}
+        return self._http.send(url, {"Accept": _ACCEPT, **login, **rest})
 
     def _base(self, registry: str) -> str:
         if registry not in self._bases:

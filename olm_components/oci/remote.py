@@ -153,11 +153,15 @@ class Remote:
         if not digest and name.startswith("http:") and not network.is_loopback(url):
             raise OlmError(f"{name} could be altered on its way here; use https")
         self._progress(f"Downloading {name}")
-        response = self._http.send(url, {})
-        if response.status != 200:
-            response.close()
-            raise OlmError(f"cannot download {name}: the server answered {response.status}")
-        data = network.body(response, MAX_DOWNLOAD_MB, name)
+
+        def transfer() -> bytes:
+            response = self._http.send(url, {})
+            if response.status != 200:
+                response.close()
+                raise OlmError(f"cannot download {name}: the server answered {response.status}")
+            return network.body(response, MAX_DOWNLOAD_MB, name)
+
+        data = network.despite_breaks(transfer)
         found = store.digest_of(data)
         if digest and found != digest:
             raise OlmError(f"{name} has changed: its checksum is {found}, not {digest}")

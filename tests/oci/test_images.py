@@ -274,6 +274,62 @@ def test_a_busy_registry_is_given_about_a_minute(repository, front, monkeypatch,
     assert sum(waits) == 61
 
 
+def start_of(request):
+    return int(request.headers.get("Range", "0").removeprefix("bytes=").removesuffix("-"))
+
+
+@pytest.mark.parametrize("redirected", [False, True])
+def test_a_layer_that_is_cut_again_and_again_is_sent_once(repository, front, redirected):
+    repository.push(layer := tar({"fbc/a.json": package("demo")}))
+    digest, sent = repository.layers[0]["digest"], []
+
+    def cut(request):
+        if not request.path.endswith(digest):
+            return None
+        start, size = start_of(request), len(layer)
+        sent.append(layer[start : start + 1000])
+        part = {"Content-Range": f"bytes {start}-{size - 1}/{size}"} if start else {}
+        return 206 if start else 200, {"Content-Length": size - start, **part}, sent[-1]
+
+    server = storage = front(cut)
+    if redirected:
+        moved = 307, {"Location": f"http://{storage.address}/{digest}"}, b""
+        server = front(lambda r: moved if r.path.endswith(digest) else None)
+    assert names(through(server, repository)) == ["demo"]
+    assert len(sent) > 2 * network.TRANSFER_TRIES
+    assert b"".join(sent) == layer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [None, (416, {}, b""), (206, {"Content-Range": "bytes 0-0/1"}, b"x")],
+    ids=["ignored", "refused", "another range"],
+)
+def test_a_registry_need_not_serve_ranges(repository, front, answer):
+    repository.push(GOOD)
+    digest, cuts = repository.layers[0]["digest"], [(200, {"Content-Length": len(GOOD)}, GOOD[:50])]
+
+    def rule(request):
+        if start_of(request):
+            return answer
+        return cuts.pop() if cuts and request.path.endswith(digest) else None
+
+    assert names(through(front(rule), repository)) == ["demo"]
+
+
+def test_documents_that_are_cut_are_asked_for_again(repository, front):
+    repository.push()
+
+    def cut_once(request):
+        first = [path for path, _ in server.seen].count(request.path) == 1
+        return (200, {"Content-Length": 99}, b"") if first else None
+
+    server = front(cut_once)
+    assert names(through(server, repository)) == ["demo"]
+    server.seen.clear()
+    assert Reader().download(f"http://{server.address}/v2/{repository.name}/manifests/v1")
+
+
 def test_a_killed_pull_is_begun_again(repository, front):
     repository.push(tar({"fbc/a.json": package("demo")}), tar({"fbc/b.json": package("more")}))
     last = repository.layers[1]["digest"]
