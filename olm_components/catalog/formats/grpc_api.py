@@ -1,8 +1,9 @@
 """A running catalog, read with the calls that OLM's resolver makes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import batched
 from typing import Any
 
 import grpc
@@ -32,6 +33,7 @@ _MESSAGES = {
 }
 _OPTIONS = (("grpc.max_receive_message_length", MAX_DOCUMENT_BYTES), ("grpc.enable_http_proxy", 0))
 _CALL_SECONDS, _LIST_SECONDS = 30, 600
+_CALLS_AT_ONCE = 32
 
 
 @cache
@@ -79,15 +81,7 @@ class RegistryApi:
                 self._channels[bundle.package, bundle.name] = bundle.channel
                 if not bundle.image:
                     self._inline[bundle.package, bundle.name] = [bundle.csv, *bundle.objects]
-            get_package = _method(channel.unary_unary, "GetPackage", "Package")
-            for name in {row.package for row in rows}:
-                try:
-                    package = get_package(types["Name"](name=name), timeout=_CALL_SECONDS)
-                except grpc.RpcError as error:
-                    # OLM does without a package that the server cannot describe.
-                    if error.code() in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.NOT_FOUND):
-                        continue
-                    raise
+            for name, package in _packages(channel, {row.package for row in rows}):
                 notices = {listed.name: _notice(listed) for listed in package.channels}
                 headers[name] = Header(package.default_channel, _notice(package), notices)
         return assemble(rows, headers, self._address)
@@ -108,6 +102,17 @@ class RegistryApi:
             manifest for text in texts for manifest in load_documents(text.encode(), bundle.name)
         ]
         return from_manifests(manifests, maybe_partial=bool(bundle.image))
+
+
+def _packages(channel: Any, names: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    """Describe many packages at a time, because each call is a round trip to the cluster."""
+    ask, request = _method(channel.unary_unary, "GetPackage", "Package").future, _messages()["Name"]
+    for batch in batched(sorted(names), _CALLS_AT_ONCE, strict=False):
+        calls = {name: ask(request(name=name), timeout=_CALL_SECONDS) for name in batch}
+        for name, call in calls.items():
+            # OLM does without a package that the server cannot describe.
+            if call.code() not in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.NOT_FOUND):
+                yield name, call.result()
 
 
 def _row(bundle: Any) -> Row:
