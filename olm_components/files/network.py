@@ -1,11 +1,10 @@
 """HTTP with the user's proxies and certificate authorities, and care for credentials."""
 
-import ipaddress
 import os
 import ssl
 import threading
-import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urljoin
 
@@ -13,6 +12,8 @@ import urllib3
 from urllib3 import BaseHTTPResponse
 from urllib3.util import Url, parse_url
 
+from olm_components.files.proxies import is_loopback_host, proxy_for
+from olm_components.files.tls import client_context
 from olm_components.model.errors import OlmError
 
 
@@ -40,6 +41,7 @@ _RETRIES = _Retry(
 )
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _MAX_REDIRECTS = 10
+TRANSFER_TRIES = 3
 
 
 class BrokenTransferError(OlmError):
@@ -47,11 +49,7 @@ class BrokenTransferError(OlmError):
 
 
 def is_loopback(url: str) -> bool:
-    host = (_parse(url).host or "").strip("[]")
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback_host(_parse(url).host or "")
 
 
 def shown(url: str) -> str:
@@ -137,18 +135,20 @@ class HttpClient:
 
 def _new_pool(url: Url) -> urllib3.PoolManager:
     context = _tls(url.netloc or "") if url.scheme == "https" else None
-    proxy = urllib.request.getproxies().get(url.scheme or "")
-    if not proxy or is_loopback(url.url) or urllib.request.proxy_bypass(url.netloc or ""):
+    if not (proxy := proxy_for(url)):
         return urllib3.PoolManager(maxsize=16, ssl_context=context)
-    via = _parse(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=unquote(via.auth)) if via.auth else None
-    address = via._replace(auth=None).url
-    return urllib3.ProxyManager(address, proxy_headers=login, maxsize=16, ssl_context=context)
+    return urllib3.ProxyManager(
+        proxy.address,
+        proxy_headers=proxy.headers,
+        proxy_ssl_context=client_context() if proxy.scheme == "https" else None,
+        maxsize=16,
+        ssl_context=context,
+    )
 
 
 def _tls(host: str) -> ssl.SSLContext:
     """Trust the system's authorities, and what Docker's and Podman's certs.d hold for the host."""
-    context = ssl.create_default_context()
+    context = client_context()
     docker = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
     for base in (docker, Path.home() / ".config/containers", "/etc/docker", "/etc/containers"):
         for path in sorted(Path(base, "certs.d", host).glob("*")):
@@ -177,7 +177,8 @@ def _unreachable(url: str, error: Exception) -> OlmError:
 def chunks(response: BaseHTTPResponse, limit: int, what: str) -> Iterator[bytes]:
     size = 0
     try:
-        for chunk in response.stream(1 << 20):
+        # Unlike `stream`, this hands over all that came before a break.
+        while chunk := response.read1(1 << 20):
             size += len(chunk)
             if size > limit:
                 raise OlmError(f"{what} is larger than {limit:,} bytes")
@@ -190,3 +191,11 @@ def chunks(response: BaseHTTPResponse, limit: int, what: str) -> Iterator[bytes]
 
 def body(response: BaseHTTPResponse, megabytes: int, what: str) -> bytes:
     return b"".join(chunks(response, megabytes << 20, what))
+
+
+def despite_breaks[T](transfer: Callable[[], T]) -> T:
+    """Begin a small transfer again if it breaks off."""
+    for _ in range(TRANSFER_TRIES - 1):
+        with suppress(BrokenTransferError):
+            return transfer()
+    return transfer()

@@ -30,6 +30,7 @@ from olm_components.oci import layers
 from olm_components.testing.builder import chain
 from olm_components.testing.registry import Registry
 from tests.catalog.support import as_json, blobs, write
+from tests.tls import OldAuthority, tunnelling
 
 OCI = "application/vnd.oci.image"
 BASIC = base64.b64encode(b"reader:hunter2").decode()
@@ -273,6 +274,62 @@ def test_a_busy_registry_is_given_about_a_minute(repository, front, monkeypatch,
     assert sum(waits) == 61
 
 
+def start_of(request):
+    return int(request.headers.get("Range", "0").removeprefix("bytes=").removesuffix("-"))
+
+
+@pytest.mark.parametrize("redirected", [False, True])
+def test_a_layer_that_is_cut_again_and_again_is_sent_once(repository, front, redirected):
+    repository.push(layer := tar({"fbc/a.json": package("demo")}))
+    digest, sent = repository.layers[0]["digest"], []
+
+    def cut(request):
+        if not request.path.endswith(digest):
+            return None
+        start, size = start_of(request), len(layer)
+        sent.append(layer[start : start + 1000])
+        part = {"Content-Range": f"bytes {start}-{size - 1}/{size}"} if start else {}
+        return 206 if start else 200, {"Content-Length": size - start, **part}, sent[-1]
+
+    server = storage = front(cut)
+    if redirected:
+        moved = 307, {"Location": f"http://{storage.address}/{digest}"}, b""
+        server = front(lambda r: moved if r.path.endswith(digest) else None)
+    assert names(through(server, repository)) == ["demo"]
+    assert len(sent) > 2 * network.TRANSFER_TRIES
+    assert b"".join(sent) == layer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [None, (416, {}, b""), (206, {"Content-Range": "bytes 0-0/1"}, b"x")],
+    ids=["ignored", "refused", "another range"],
+)
+def test_a_registry_need_not_serve_ranges(repository, front, answer):
+    repository.push(GOOD)
+    digest, cuts = repository.layers[0]["digest"], [(200, {"Content-Length": len(GOOD)}, GOOD[:50])]
+
+    def rule(request):
+        if start_of(request):
+            return answer
+        return cuts.pop() if cuts and request.path.endswith(digest) else None
+
+    assert names(through(front(rule), repository)) == ["demo"]
+
+
+def test_documents_that_are_cut_are_asked_for_again(repository, front):
+    repository.push()
+
+    def cut_once(request):
+        first = [path for path, _ in server.seen].count(request.path) == 1
+        return (200, {"Content-Length": 99}, b"") if first else None
+
+    server = front(cut_once)
+    assert names(through(server, repository)) == ["demo"]
+    server.seen.clear()
+    assert Reader().download(f"http://{server.address}/v2/{repository.name}/manifests/v1")
+
+
 def test_a_killed_pull_is_begun_again(repository, front):
     repository.push(tar({"fbc/a.json": package("demo")}), tar({"fbc/b.json": package("more")}))
     last = repository.layers[1]["digest"]
@@ -353,6 +410,32 @@ def test_a_missing_helper_stops_only_private_images(repository, front, cache):
     assert names(through(front(token_rule(public=True)), repository)) == ["demo"]
 
 
+@pytest.mark.parametrize(
+    ("login", "status"),
+    [({"auth": BASIC}, 401), ({"auth": BASIC}, 403), ({"identitytoken": "hunter2"}, 400)],
+)
+def test_an_expired_login_stops_only_private_images(repository, front, cache, login, status):
+    """As on ghcr.io, the token service refuses a bad login even for a public image."""
+    repository.push()
+    rest = token_rule(lambda r: (403, {}, b"") if "/private/" in r.path else None, public=True)
+
+    def rule(request):
+        logs_in = request.command == "POST" or "Authorization" in request.headers
+        if request.path.startswith("/token") and logs_in:
+            request.rfile.read(int(request.headers.get("Content-Length", 0)))
+            return status, {}, b""
+        return rest(request)
+
+    server = front(rule)
+    write(cache, {"config.json": json.dumps({"auths": {server.address: login}})})
+    assert names(through(server, repository)) == ["demo"]
+    with pytest.raises(
+        OlmError, match=f"denied .* to the login from {cache}/config.json"
+    ) as caught:
+        names(f"{server.address}/private:v1")
+    assert "hunter2" not in str(caught.value)
+
+
 @pytest.mark.parametrize("asks", [False, True])
 def test_credentials_stay_with_the_registry(repository, front, cache, asks):
     repository.push()
@@ -398,6 +481,31 @@ def test_a_private_authority(repository, front, cache, monkeypatch, by_variable)
     if by_variable:
         monkeypatch.setenv("SSL_CERT_FILE", str(cache / path))
     assert names(through(server, repository)) == ["demo"]
+
+
+def test_an_authority_without_key_identifiers(repository, front, cache, monkeypatch):
+    repository.push()
+    authority, stranger = OldAuthority(cache), OldAuthority(cache, "stranger")
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.path))
+    server = front(tls=authority.serving("127.0.0.1"))
+    with pytest.raises(urllib3.exceptions.SSLError, match="Missing Authority Key Identifier"):
+        urllib3.request("GET", f"https://{server.address}/v2/", retries=False)
+    assert names(through(server, repository)) == ["demo"]
+    for tls, cause in (
+        (stranger.serving("127.0.0.1"), "unable to get local issuer"),
+        (authority.serving("other.invalid"), "mismatch"),
+    ):
+        with pytest.raises(OlmError, match=cause):
+            names(through(front(tls=tls), repository))
+
+
+def test_a_proxy_whose_own_authority_has_no_key_identifiers(repository, front, cache, monkeypatch):
+    digest, authority = repository.push()["digest"], OldAuthority(cache)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.path))
+    server = front(tls=authority.serving("registry.invalid"))
+    with tunnelling(server, tls=authority.serving("127.0.0.1")) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"https://{proxy.address}")
+        assert Reader().resolve(f"registry.invalid/{repository.name}:v1") == digest
 
 
 def test_a_proxy(repository, front, cache, monkeypatch):
