@@ -13,7 +13,8 @@ from olm_components.cli import options
 def command(stack: str, against: str, output: str, offline: bool) -> None:
     """List every image that the plan needs, those of intermediate hops included.
 
-    `-o mapping` prints SOURCE=MIRROR for each image to which the stack's `mirrors` apply.
+    `-o mapping` prints SOURCE=MIRROR for each image to which the stack's `mirrors` apply,
+    as `oc image mirror -f` reads them.
 
     \b
     Examples:
@@ -22,7 +23,7 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
     """
     from olm_components.model.errors import LineError, spelled_out
     from olm_components.planner.v0.bump_candidates import first_fatal
-    from olm_components.workflow.offline.images import images
+    from olm_components.workflow.offline.images import images, mapping
 
     with options.workspace(offline).planned(stack, against) as (locked, plan):
         if found := first_fatal(plan.operators):
@@ -35,6 +36,6 @@ def command(stack: str, against: str, output: str, offline: bool) -> None:
         if output == "text":
             click.echo(spelled_out(needed.image))
         elif needed.mirror != needed.image:
-            click.echo(spelled_out(f"{needed.image}={needed.mirror}"))
+            click.echo(spelled_out(mapping(needed)))
         else:
             options.progress(f"no mirror for {needed.image}")

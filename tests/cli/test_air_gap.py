@@ -43,6 +43,21 @@ def test_images_include_every_hop_and_nothing_past_the_pin(bumped):
     ]
 
 
+def test_a_mapping_has_a_tag_for_each_digest_and_no_digest_as_a_destination(project):
+    one, two = "1" * 64, "2" * 64
+    names = [f"a.io/b:v1@sha256:{one}", f"a.io/b@sha256:{two}", "a.io/c"]
+    spec = {"containers": [{"image": name} for name in names]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec}
+    project.catalog(bundle("app", "1.0.0"))
+    project.write("stacks/pod.yml", json.dumps(pod))
+    project.stack("dev", {"app": {"after": ["pod.yml"]}}, mirrors={"a.io": "m.io:5000"})
+    assert project.run("images", "dev", "--from", "empty", "-o", "mapping").stdout.split() == [
+        f"a.io/b@sha256:{one}=m.io:5000/b:digest-{one}",
+        f"a.io/b@sha256:{two}=m.io:5000/b:digest-{two}",
+        "a.io/c:latest=m.io:5000/c:latest",
+    ]
+
+
 def test_images_include_olm_opm_and_the_stacks_own_workloads(project):
     project.catalog(bundle("app", "1.0.0"))
     pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{image: a.io/b}]}}"

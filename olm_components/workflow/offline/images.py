@@ -20,6 +20,25 @@ class NeededImage(Struct, frozen=True, rename="camel"):
     needed_by: list[str]
 
 
+def mapping(needed: NeededImage) -> str:
+    """Return the line for `oc image mirror`, which takes no digest as a destination.
+
+    Each digest gets a tag of its own, which keeps the mirror from collecting it. That tag is not
+    `sha256-...`, under which a registry may list the image's signatures.
+    """
+    source, target = needed.image, needed.mirror
+    if (parts := REFERENCE.fullmatch(source)) and (place := REFERENCE.fullmatch(target)):
+        name, tag, digest = parts.groups()
+        if digest:
+            source, target = (
+                f"{name}@{digest}",
+                f"{place[1]}:digest-{digest.partition(':')[2][:64]}",
+            )
+        elif not tag:
+            source, target = f"{name}:latest", f"{place[1]}:latest"
+    return f"{source}={target}"
+
+
 def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
     """List the plan's images, with those that already run: a node may have to pull them again."""
     users: dict[str, set[str]] = {}
