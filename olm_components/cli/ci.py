@@ -66,20 +66,29 @@ def plan(since: str, offline: bool) -> None:
 
 @command.command()
 @click.argument("number", type=click.IntRange(1))
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option(
     "--author", default="github-actions[bot]", show_default=True, help="Whose token it is."
 )
-def comment(number: int, file: Path, author: str) -> None:
+@click.option(
+    "--outcome",
+    type=click.Choice(["success", "failure", "cancelled", "skipped"]),
+    default="success",
+    show_default=True,
+    help="How the step that wrote FILE ended.",
+)
+@click.option("--commit", default="", metavar="ID", help="The commit that was planned.")
+def comment(number: int, file: Path, author: str, outcome: str, commit: str) -> None:
     """Keep FILE as the one plan comment on a GitHub pull request.
 
     \b
     Example:
       olmctl ci comment 42 plan.md
     """
+    from olm_components.workflow.ci.comment import comment_text
     from olm_components.workflow.ci.github import GitHub
 
-    GitHub().comment(number, file.read_text("utf-8", "replace"), author)
+    GitHub().comment(number, comment_text(file, outcome == "success"), author, commit)
 
 
 @command.command("last-success")
@@ -107,6 +116,8 @@ def last_success(workflow: str) -> None:
 @click.option("--tip", metavar="REF", help="Refuse if this revision declares the stack otherwise.")
 def deploy(stack: str, tip: str | None) -> None:
     """Run `pulumi up`, if the state is durable. A gated stack holds to STACK.plan.
+
+    On GitHub, it asks the API where origin/BRANCH is, and whether a gate has reviewers.
 
     \b
     Example:
@@ -144,7 +155,7 @@ def drift(stack: str, output: str) -> None:
 def bump(stack: str, patch: bool, minor: bool, push: bool, offline: bool) -> None:
     """Commit `olmctl bump` to the branch olmctl/bump/STACK. The work tree stays as it is.
 
-    A branch that somebody else has committed to is left alone.
+    A branch that somebody else has committed to is left alone until it is merged or closed.
 
     \b
     Example:
@@ -165,7 +176,7 @@ def workflows() -> None:
     Example:
       olmctl ci workflows && git diff .github
     """
-    from olm_components.workflow.ci.scaffold import write_workflows
+    from olm_components.workflow.ci.workflows import write_workflows
 
     for file in write_workflows(Path()):
         click.echo(f"Wrote {file}.")

@@ -60,14 +60,16 @@ def command(
     """Make a Pulumi project in this folder, with stacks and GitHub workflows.
 
     It overwrites nothing. A README or .python-version stays, and a .gitignore is added to.
+    The workflows go to the top of the Git repository.
 
     \b
     Examples:
       olmctl init
       olmctl init --stack dev=kind-dev --stack prod=prod-eu --olm existing
     """
-    from olm_components.workflow.ci.scaffold import PYTHON, make_project
+    from olm_components.workflow.ci.scaffold import make_project
     from olm_components.workflow.ci.settings import BRANCH
+    from olm_components.workflow.ci.workflows import PYTHON
 
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", Path.cwd().name).strip("-") or "operators"
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,100}", name) or not re.fullmatch(BRANCH, branch):

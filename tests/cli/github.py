@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.cli.support import git
+
 BOT = {"login": "github-actions[bot]"}
+REVIEWERS = {"type": "required_reviewers", "reviewers": [{"type": "Team"}]}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -20,12 +23,22 @@ class _Handler(BaseHTTPRequestHandler):
             status, answer = 401, {"message": "Bad credentials"}
         elif words[0] == "actions":
             answer = {"workflow_runs": state.runs}
+        elif words[0] == "git":
+            answer = {"object": {"sha": git(state.origin, "rev-parse", "/".join(words[2:]))}}
+        elif words[0] == "environments":
+            # A job makes the environment that it names, with no rules.
+            answer = {"protection_rules": state.environments.get(words[1], [])}
+        elif self.command == "GET" and words[0] == "pulls":
+            wanted = (query["state"], query["head"].partition(":")[2])
+            answer = [each for each in items if (each["state"], each["head"]["ref"]) == wanted]
         elif self.command == "GET":
             size, page = int(query.get("per_page", 30)), int(query.get("page", 1))
             answer = items[size * (page - 1) : size * page]
         elif self.command == "POST":
             number = len(items)
             answer = body | {"id": number, "number": number, "user": BOT, "html_url": "url"}
+            if words[0] == "pulls":
+                answer |= {"state": "open", "head": {"ref": body["head"], "sha": ""}}
             items.append(answer)
         else:
             answer = items[int(words[-1])]
@@ -44,6 +57,8 @@ class _Handler(BaseHTTPRequestHandler):
 def serving():
     with HTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.comments, server.pulls, server.runs = [], [], []
+        # Each environment's rules, and the repository whose branches are asked for.
+        server.environments, server.origin = {}, None
         server.env = {
             "GITHUB_ACTIONS": "true",
             "GITHUB_API_URL": f"http://127.0.0.1:{server.server_port}",

@@ -128,7 +128,7 @@ def test_a_bump_keeps_one_pull_request_and_spares_commits_of_people(repo, github
     commit(repo.path)
     repo.run(*bump)
     [request] = github.pulls
-    assert (request["head"], request["base"]) == (branch, "main")
+    assert (request["head"]["ref"], request["base"]) == (branch, "main")
     assert "1.2.0" in request["body"]
 
     git(repo.path, "switch", branch)

@@ -70,7 +70,7 @@ def test_no_expression_is_in_a_shell_line_and_permissions_are_stated(made):
     )
 
 
-def test_the_workflows_pass_actionlint(made):
+def test_a_new_project_passes_actionlint(made):
     git(made.path, "init")
     done = subprocess.run([tool("actionlint")], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

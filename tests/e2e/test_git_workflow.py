@@ -9,7 +9,7 @@ import yaml
 
 from olm_components.cluster import kinds
 from olm_components.testing.tools import pulumi_plugins, tool
-from tests.cli.github import serving
+from tests.cli.github import REVIEWERS, serving
 from tests.cli.support import commit, git
 from tests.e2e.support import codes
 
@@ -62,7 +62,7 @@ def test_import_bump_merge_deploy_and_promote(site, github, tmp_path):
         """Reviews it, merges it, and returns the stacks that the deploy workflow finds."""
         git(folder, "merge", "--no-ff", "--no-edit", branch)
         step("plan", "plan", KUBECONFIG=tmp_path / "none")
-        step("plan", "comment", NUMBER=1)
+        step("plan", "comment", NUMBER=1, OUTCOME="success", COMMIT="abc123")
         git(folder, "push", "origin", "main")
         step("deploy", "affected")
         return (tmp_path / "output").read_text().splitlines()[-1]
@@ -83,6 +83,7 @@ def test_import_bump_merge_deploy_and_promote(site, github, tmp_path):
     assert (adopted["hops"], codes(adopted) - {"update-available"}) == ([], {"adopted"})
 
     git(tmp_path, "init", "--bare", "origin.git")
+    github.origin, github.environments["prod"] = tmp_path / "origin.git", [REVIEWERS]
     git(folder, "init", "-b", "main")
     git(folder, "remote", "add", "origin", tmp_path / "origin.git")
     commit(folder)
@@ -91,7 +92,7 @@ def test_import_bump_merge_deploy_and_promote(site, github, tmp_path):
     assert "1 unchanged" in step("drift", "drift", STACK="dev").stdout
 
     step("bump", "bump", STACK="dev")
-    assert merge(f"origin/{github.pulls[0]['head']}") == 'stacks=["dev"]'
+    assert merge(f"origin/{github.pulls[0]['head']['ref']}") == 'stacks=["dev"]'
     assert "Plan for dev" in github.comments[0]["body"]
     assert step("drift", "drift", check=False, STACK="dev").status == 1
     deploy("dev")

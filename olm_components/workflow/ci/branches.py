@@ -1,6 +1,5 @@
 """Puts a bump on a branch of its own, leaving the work tree as it is."""
 
-import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +9,9 @@ from olm_components.report.escape import one_line
 from olm_components.report.markdown import render_markdown
 from olm_components.stack.lock import pin_changes
 from olm_components.workflow.ci.github import GitHub
+from olm_components.workflow.ci.log import on_github, warn
 from olm_components.workflow.ci.settings import read_settings
-from olm_components.workflow.git import git, git_text, object_id, top_of
+from olm_components.workflow.git import GitError, git, git_text, object_id, top_of
 from olm_components.workflow.updates.bump import bump
 from olm_components.workflow.workspace import Workspace
 
@@ -21,7 +21,7 @@ _NAME, _ADDRESS = "olmctl", "olmctl@users.noreply.invalid"
 def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> str | None:
     """Commit the bump to its branch, and return the branch or its pull request's address."""
     root = workspace.root
-    github = GitHub() if push and os.environ.get("GITHUB_ACTIONS") else None
+    github = GitHub() if push and on_github() else None
     with workspace.as_applied(stack) as (locked, baseline):
         change, _ = bump(locked, baseline, level=level)
     if not change.files:
@@ -30,8 +30,9 @@ def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> st
     branch, title = f"olmctl/bump/{stack}", f"Bump the operators of {stack}"
     lines = map(one_line, pin_changes(change.previous, change.locked.lock))
     commit = _commit_files(top_of(root), change.files, "\n".join([title, "", *lines]))
-    if not _update_branch(root, branch, commit, push):
-        workspace.progress(f"{branch} has somebody's own commits, and is left alone.")
+    if not _update_branch(root, branch, commit, push, github):
+        cause = f"{branch} has somebody's own commits, and is left alone"
+        warn(workspace.progress, f"{cause}. {stack} gets no bumps until it is merged or deleted.")
         return None
     if not github:
         return branch
@@ -57,7 +58,7 @@ def _commit_files(root: Path, files: Mapping[Path, bytes], message: str) -> str:
             git(root, "worktree", "remove", "--force", folder)
 
 
-def _update_branch(root: Path, branch: str, commit: str, push: bool) -> bool:
+def _update_branch(root: Path, branch: str, commit: str, push: bool, github: GitHub | None) -> bool:
     """Move the branch to the commit, unless somebody has committed there since olmctl did."""
     ref, old = f"refs/heads/{branch}", ""
     if not push:
@@ -65,7 +66,7 @@ def _update_branch(root: Path, branch: str, commit: str, push: bool) -> bool:
     elif git(root, "ls-remote", "origin", ref):
         git(root, "fetch", "origin", ref)
         old = object_id(root, "FETCH_HEAD")
-    if old and not _replaceable(root, old):
+    if old and not (_replaceable(root, old) or (github and github.is_finished(branch, old))):
         return False
     # The same files again would only restart its checks, and dismiss its reviews.
     if not old or git(root, "diff", "--name-only", old, commit):
@@ -79,4 +80,14 @@ def _update_branch(root: Path, branch: str, commit: str, push: bool) -> bool:
 def _replaceable(root: Path, tip: str) -> bool:
     """Tell whether the branch's last commit is olmctl's own, or already merged."""
     people = git_text(root, "log", "-1", "--format=%ae %ce", f"HEAD..{tip}").split()
-    return all(address == _ADDRESS for address in people)
+    return all(address == _ADDRESS for address in people) or _adds_nothing(root, tip)
+
+
+def _adds_nothing(root: Path, tip: str) -> bool:
+    """Tell whether HEAD has the branch's changes, as after a squash, which drops its commits."""
+    try:
+        merged = git_text(root, "merge-tree", "--write-tree", "HEAD", tip)
+    except GitError:
+        # A conflict, or a clone too shallow to tell.
+        return False
+    return merged == object_id(root, "HEAD", "tree")

@@ -10,7 +10,10 @@ from olm_components.model.plan import Plan
 from olm_components.stack.load import MAX_BYTES, find_stack
 from olm_components.stack.tree import read_tree
 from olm_components.workflow.ci.affected import affected, differing
-from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.ci.github import GitHub
+from olm_components.workflow.ci.log import on_github, warn
+from olm_components.workflow.ci.settings import FILE, CiSettings, read_settings
+from olm_components.workflow.git import GitError, object_id
 from olm_components.workflow.planning import saved
 from olm_components.workflow.workspace import Workspace
 
@@ -18,6 +21,9 @@ from olm_components.workflow.workspace import Workspace
 DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
 # A rollout holds one of Pulumi's slots while it only waits, and a small runner has eight.
 PARALLEL = 64
+# Set by the Approve workflow alone.
+_REVIEWED = "OLM_REVIEWED_RUN"
+_REGENERATE = "run `olmctl ci workflows` and commit the result"
 
 
 def _check_backend(root: Path) -> None:
@@ -33,6 +39,61 @@ def _check_backend(root: Path) -> None:
         )
 
 
+def _environment(settings: CiSettings) -> dict[str, str]:
+    """Return our variables without the empty ones that CI makes of secrets that are not set.
+
+    Pulumi would take an empty passphrase, and encrypt with it.
+    """
+    named = {*settings.secrets, *settings.variables}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if value or not (name.startswith("PULUMI_") or name in named)
+    }
+
+
+def _github(workspace: Workspace, question: str) -> GitHub | None:
+    """Return the API, or warn that the step has no token, as in the first release's workflows."""
+    if os.environ.get("GITHUB_TOKEN"):
+        return GitHub()
+    warn(workspace.progress, f"Without GITHUB_TOKEN, nothing checks {question}: {_REGENERATE}.")
+    return None
+
+
+def _check_gate(workspace: Workspace, stack: str, settings: CiSettings) -> None:
+    """Refuse a gated stack for which nobody was asked: GitHub makes up a missing environment."""
+    if settings.gate == "manual":
+        if not os.environ.get(_REVIEWED):
+            raise OlmError(
+                f"{stack} has a manual gate, so only the Approve workflow deploys it. "
+                f"If there is none, {_REGENERATE}. Nothing was changed."
+            )
+    elif (github := _github(workspace, "the gate")) and not github.has_reviewers(stack):
+        raise OlmError(
+            f"{stack} is gated, but its GitHub environment has no required reviewers, so nobody "
+            f"has approved this. Add some, or say `gate: manual` in {FILE} and {_REGENERATE}. "
+            "Nothing was changed."
+        )
+
+
+def _newest(workspace: Workspace, tip: str) -> str:
+    """Return where the tip is now. actions/checkout puts origin/BRANCH back at the run's commit."""
+    if not on_github() or not tip.startswith("origin/"):
+        return tip
+    if not (github := _github(workspace, f"whether {tip} has moved on")):
+        if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
+            raise OlmError("this rerun may be out of date; start a new run. Nothing was changed.")
+        return tip
+    commit = github.tip(tip.removeprefix("origin/"))
+    try:
+        return object_id(workspace.root, commit)
+    except GitError:
+        raise OlmError(
+            f"{tip} has moved to {commit[:12]} since the checkout; that commit's run takes over. "
+            "Nothing was changed."
+        ) from None
+
+
 def up_command(
     workspace: Workspace, stack: str, tip: str | None
 ) -> tuple[list[str], dict[str, str]]:
@@ -40,18 +101,21 @@ def up_command(
     root = workspace.root
     find_stack(stack, root)
     _check_backend(root)
-    environment = dict(os.environ)
-    if stack in read_settings(root).gated:
+    settings = read_settings(root)
+    environment = _environment(settings)
+    if stack in settings.gated:
+        if on_github():
+            _check_gate(workspace, stack, settings)
         plan = root / (environment.get(saved.VARIABLE) or f"{stack}.plan")
         if not plan.is_file():
             raise OlmError(f"{stack} is gated: first run `olmctl plan {stack} --save {plan}`")
         environment[saved.VARIABLE] = str(plan.resolve())
-    if tip and stack in affected(workspace, differing(root, tip)):
+    if tip and stack in affected(workspace, differing(root, _newest(workspace, tip))):
         raise OlmError(f"{tip} declares {stack} differently from this commit; its run deploys that")
     if not (pulumi := shutil.which("pulumi")):
         raise OlmError("pulumi is not installed")
     select = [pulumi, "--non-interactive", "stack", "select", "--create", stack]
-    if subprocess.run(select, cwd=root, check=False).returncode:
+    if subprocess.run(select, cwd=root, env=environment, check=False).returncode:
         raise OlmError(f"Pulumi could not select stack {stack}")
     # The program plans, and stops at a blocked plan, before its first write.
     up = [pulumi, "--non-interactive", "up", "--yes", "--skip-preview", "-s", stack]

@@ -40,9 +40,11 @@ class GitHub:
             raise OlmError(f"GitHub answered {method} {path} with {response.status}: {said}")
         return msgspec.json.decode(data)
 
-    def comment(self, number: int, text: str, author: str) -> None:
+    def comment(self, number: int, text: str, author: str, commit: str = "") -> None:
         """Rewrite the earlier comment, or else post one if there is any text."""
-        body = {"body": f"{MARKER}\n{text.strip() or 'No stack is affected.'}"}
+        # A later run may fail before it can comment, so the text says what it is about.
+        footer = f"\n\nAs of {commit}." if commit else ""
+        body = {"body": f"{MARKER}\n{text.strip() or 'No stack is affected.'}{footer}"}
         for page in itertools.count(1):
             listed = self._call("GET", f"issues/{number}/comments", per_page=_PAGE, page=page)
             for comment in listed:
@@ -57,11 +59,28 @@ class GitHub:
 
     def pull_request(self, branch: str, base: str, title: str, text: str) -> str:
         """Open a pull request from the branch, or update the open one. Return its address."""
-        head = f"{self._repository.partition('/')[0]}:{branch}"
         body = {"title": title, "body": text}
-        if found := self._call("GET", "pulls", head=head, state="open"):
+        if found := self._pulls(branch, "open"):
             return str(self._call("PATCH", f"pulls/{found[0]['number']}", body)["html_url"])
         return str(self._call("POST", "pulls", body | {"head": branch, "base": base})["html_url"])
+
+    def _pulls(self, branch: str, state: str) -> Any:
+        head = f"{self._repository.partition('/')[0]}:{branch}"
+        return self._call("GET", "pulls", head=head, state=state)
+
+    def is_finished(self, branch: str, commit: str) -> bool:
+        """Tell whether the branch's last pull request was merged or closed, at this commit."""
+        closed = (pull["head"]["sha"] for pull in self._pulls(branch, "closed"))
+        return commit in closed and not self._pulls(branch, "open")
+
+    def tip(self, branch: str) -> str:
+        return str(self._call("GET", f"git/ref/heads/{quote(branch)}")["object"]["sha"])
+
+    def has_reviewers(self, environment: str) -> bool:
+        """Tell whether a job in the environment has had to wait for a person."""
+        found = self._call("GET", f"environments/{quote(environment, safe='')}")
+        rules = found.get("protection_rules") or ()
+        return any(rule["type"] == "required_reviewers" and rule.get("reviewers") for rule in rules)
 
     def last_success(self, workflow: str, branch: str) -> str:
         """Return the commit of the workflow's last good run, or "" if there was none."""

@@ -1,13 +1,11 @@
-"""The files of a new project, and its CI workflows."""
+"""The files of a new project."""
 
 import json
 import os
-import re
 import sys
 from collections.abc import Mapping
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
-from string import Template
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -16,16 +14,21 @@ from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.json_schema import stack_schema
 from olm_components.stack.lock import write_lock
-from olm_components.workflow.ci.settings import FILE, CiSettings, read_settings
+from olm_components.workflow.ci.settings import FILE, CiSettings
+from olm_components.workflow.ci.templates import filled
+from olm_components.workflow.ci.workflows import (
+    ACTION,
+    PYTHON,
+    Files,
+    folder_in_repository,
+    setup_action,
+    workflow_files,
+)
 from olm_components.workflow.importing.import_stack import SCHEMA_FILE
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.workspace import Workspace
 
 PACKAGE = "olm-components"
-# The Python that runs this is known to have builds of all our libraries; `python3` may not.
-PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-_GENERATED = b"# Written by `olmctl ci workflows`"
-Files = dict[Path, bytes]
 
 
 def make_project(
@@ -34,7 +37,9 @@ def make_project(
     """Write a new project and lock its stacks. Return whether it has a usable .venv."""
     root = workspace.root
     requirement, vendored = _installed_from()
-    _write_new(root, _project_files(name, contexts, olm, requirement, branch) | vendored)
+    settings = _first_settings(tuple(contexts), branch)
+    files = _project_files(name, contexts, olm, requirement, settings)
+    _write_new(root, files | vendored | _workflows(workspace, settings))
     # Pulumi finds the program's Python and the provider in .venv, whatever is on PATH.
     if linked := not os.path.lexists(root / ".venv") and sys.prefix != sys.base_prefix:
         (root / ".venv").symlink_to(sys.prefix)
@@ -61,29 +66,26 @@ def _write_new(root: Path, contents: Files) -> None:
     write_together(files)
 
 
-def write_workflows(root: Path) -> list[Path]:
-    """Write the workflows that ci.yaml calls for and delete our others. Return those written."""
-    if not (root / FILE).exists():
-        raise InputError(root / FILE, None, "no such file; `olmctl init` writes one")
-    files = {root / file: data for file, data in _workflow_files(read_settings(root)).items()}
-    for file in files:
-        if file.exists() and not file.read_bytes().startswith(_GENERATED):
-            raise InputError(file, 1, "not written by olmctl; rename it. Nothing was written")
-    written = {file: data for file, data in files.items() if data}
-    write_together(written)
-    for file in files.keys() - written.keys():
-        file.unlink(missing_ok=True)
-    return list(written)
+def _workflows(workspace: Workspace, settings: CiSettings) -> Files:
+    """Return the workflows. In a subfolder, a clash with other files stops only them."""
+    folder = folder_in_repository(workspace.root)
+    try:
+        files = workflow_files(workspace.root, settings)
+    except InputError as error:
+        if folder == ".":
+            raise InputError(
+                error.file, error.line, f"{error.cause}. Nothing was written"
+            ) from None
+        workspace.progress(f"No workflows were written: {error}. Then run `olmctl ci workflows`.")
+        return {}
+    if folder != ".":
+        where = next(iter(files)).parent
+        workspace.progress(f"The workflows go in {where}: GitHub reads only the repository's own.")
+    return {file: data for file, data in files.items() if data}
 
 
-class _Template(Template):
-    # Workflows and shell lines are full of dollars.
-    delimiter = "%"
-
-
-def _filled(template: str, /, **values: object) -> bytes:
-    text = resources.files("olm_components").joinpath(f"templates/{template}.tmpl").read_text()
-    return _Template(text).substitute(values).encode()
+def _filled(template: str, /, **values: str) -> bytes:
+    return filled(template, **values).encode()
 
 
 def origin(recorded: Mapping[str, Any]) -> tuple[str, Files]:
@@ -111,13 +113,16 @@ def _installed_from() -> tuple[str, Files]:
     return origin(json.loads(recorded)) if recorded else ("", {})
 
 
+def _first_settings(stacks: tuple[str, ...], branch: str) -> CiSettings:
+    """Return a new ci.yaml's settings. Stacks deploy in the given order; later ones are gated."""
+    gated = stacks[1:] or tuple(stack for stack in stacks if stack.startswith("prod"))
+    return CiSettings(branch=branch, deploy=stacks, gated=gated, bump=stacks[:1], cache=True)
+
+
 def _project_files(
-    name: str, contexts: Mapping[str, str], olm: object, requirement: str, branch: str
+    name: str, contexts: Mapping[str, str], olm: object, requirement: str, settings: CiSettings
 ) -> Files:
-    """Return a new project's files. Stacks deploy in `contexts`' order; later ones are gated."""
-    first, *later = contexts
-    gated = later or [stack for stack in contexts if stack.startswith("prod")]
-    settings = CiSettings(branch=branch, deploy=tuple(contexts), gated=tuple(gated), bump=(first,))
+    first, branch = settings.deploy[0], settings.branch
     pulumi, kubernetes = (metadata.version(package) for package in ("pulumi", "pulumi-kubernetes"))
     missing = f"# Add where {PACKAGE} is installed from: {PACKAGE} @ git+https://HOST/PATH@COMMIT"
     return {
@@ -141,29 +146,11 @@ def _project_files(
             for stack, context in contexts.items()
         },
         FILE: _filled("project/ci.yaml", **_quoted(settings)),
-        Path(".github/actions/setup/action.yml"): _filled("github/action.yml", python=PYTHON),
-        **_workflow_files(settings),
+        ACTION: setup_action(),
     }
 
 
 def _quoted(settings: CiSettings) -> dict[str, str]:
-    return {key: json.dumps(getattr(settings, key)) for key in settings.__struct_fields__}
-
-
-def _workflow_files(settings: CiSettings) -> Files:
-    """Return every workflow's file. One that would have no stack to work on is empty."""
-    jobs, needs = [], ["affected"]
-    for stack in settings.deploy:
-        job = f"deploy-{re.sub('[^A-Za-z0-9_-]', '_', stack)}"
-        values = {"job": job, "stack": stack, "gated": json.dumps(stack in settings.gated)}
-        jobs.append(_filled("github/deploy-job.yml", needs=", ".join(needs), **values).decode())
-        needs.append(job)
-    wanted = dict.fromkeys(("deploy", "deploy-stack", "drift"), settings.deploy)
     return {
-        Path(f".github/workflows/{name}.yml"): (
-            _filled(f"github/{name}.yml", jobs="".join(jobs).rstrip(), **_quoted(settings))
-            if stacks
-            else b""
-        )
-        for name, stacks in {"plan": True, "bump": settings.bump, **wanted}.items()
+        key: json.dumps(getattr(settings, key)) for key in ("branch", "deploy", "gated", "bump")
     }
