@@ -6,8 +6,9 @@ from msgspec import Meta
 
 from olm_components.model.kubernetes import Fields
 from olm_components.model.ownership import Removal
+from olm_components.model.policy import Acceptance
 from olm_components.model.v0.api import CatalogSourceSettings, OperatorGroupSpec, SubscriptionConfig
-from olm_components.model.v0.desired import DEFAULT_TIMEOUT, Acceptance
+from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 from olm_components.model.v0.phases import Approval
 
 LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
@@ -90,6 +91,8 @@ class OperatorEntry(Fields, frozen=True):
 class Declaration(Fields, frozen=True):
     cluster: ClusterEntry
     olm: OlmEntry | Literal["existing"]
+    # For selecting stacks with `-l`. They are written to no cluster.
+    labels: dict[str, str] = {}
     catalogs: dict[Name, CatalogEntry] = {}
     namespaces: dict[Name, NamespaceEntry] = {}
     operators: dict[str, OperatorEntry] = {}

@@ -11,7 +11,6 @@ from olm_components.model.kubernetes import plain
 from olm_components.model.secrets import secrets_in
 from olm_components.model.v0.api import OperatorGroupSpec
 from olm_components.model.v0.desired import (
-    Acceptance,
     DesiredGroup,
     DesiredNamespace,
     DesiredOperator,
@@ -93,7 +92,7 @@ def _operator(operator: PinnedOperator, revisions: SecretRevisions) -> DesiredOp
         on_removal=entry.on_removal,
         labels=entry.labels,
         secrets=revisions(secrets_in(entry.config)),
-        accept=tuple(Acceptance(a.code, a.version.removeprefix("v")) for a in entry.accept),
+        accept=tuple(replace(a, version=a.version.removeprefix("v")) for a in entry.accept),
     )
 
 

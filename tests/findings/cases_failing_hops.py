@@ -5,6 +5,7 @@ import json
 from olm_components.cluster import kinds
 from olm_components.cluster.v0.observe import observe_namespace
 from olm_components.model.kubernetes import ObjectMeta, plain
+from olm_components.model.policy import Acceptance
 from olm_components.model.v0.api import (
     InstallPlan,
     InstallPlanSpec,
@@ -12,7 +13,6 @@ from olm_components.model.v0.api import (
     Step,
     StepResource,
 )
-from olm_components.model.v0.desired import Acceptance
 from olm_components.model.v0.work import Goal, Target
 from olm_components.testing.builder import bundle, crd
 from olm_components.workflow.planning.approval import clear_the_way

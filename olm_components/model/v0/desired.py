@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from olm_components.model.kubernetes import Fields
 from olm_components.model.ownership import Removal
+from olm_components.model.policy import Acceptance
 from olm_components.model.v0.api import (
     CatalogSourceSpec,
     OperatorGroup,
@@ -12,11 +13,6 @@ from olm_components.model.v0.api import (
 )
 
 DEFAULT_TIMEOUT = 600
-
-
-class Acceptance(Fields, frozen=True):
-    code: str
-    version: str
 
 
 class DesiredOperator(Fields, frozen=True):

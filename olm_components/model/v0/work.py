@@ -4,7 +4,7 @@ from typing import Any
 
 from olm_components.model.kubernetes import Fields, ObjectReference
 from olm_components.model.plan import Member
-from olm_components.model.v0.desired import Acceptance
+from olm_components.model.policy import Acceptance
 
 
 class OperatorRef(Fields, frozen=True):

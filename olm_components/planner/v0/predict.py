@@ -10,23 +10,17 @@ from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.manifest import OperatorKey
 from olm_components.model.ownership import dependents_of, owner_of
 from olm_components.model.plan import (
-    OBJECT_CODES,
     Action,
     Finding,
-    NamespacePlan,
     OperatorPlan,
-    Plan,
-    Severity,
 )
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace, DesiredOlm
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.work import Goal, OperatorRef, Preparation, Uninstall, Work
-from olm_components.planner.checks.policy import apply_policy
 from olm_components.planner.v0 import olm_changes
 from olm_components.planner.v0.catalog_set import CatalogSet
-from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.planner.v0.namespace import Origin, Surroundings, plan_namespace
 from olm_components.planner.v0.owners import to_reserve
 from olm_components.planner.v0.pins import dependencies_first
@@ -106,41 +100,6 @@ def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Pred
     return Prediction(operators, paths, findings, work, removals)
 
 
-def judge(
-    prediction: Prediction,
-    desired: Desired,
-    against: str,
-    general: Sequence[Finding],
-    more: Mapping[OperatorKey, Sequence[Finding]],
-) -> Plan:
-    """Make the Plan: add what the checks found, and let the stack's policy judge all findings."""
-    accepts = {(n.name, o.package): o.accept for n in desired.namespaces for o in n.operators}
-    operators = []
-    for plan in prediction.operators:
-        accepted = {(each.code, each.version) for each in accepts.get(plan.key, ())}
-        found = (*plan.findings, *more.get(plan.key, ()))
-        judged = apply_policy(found, accepted, desired.block, plan.to or plan.from_ or "", CODES)
-        action = plan.action
-        if _blocks(judged):
-            action = Action.BLOCKED
-        elif action is Action.UNCHANGED and any(each.code in OBJECT_CODES for each in judged):
-            action = Action.RECONFIGURE
-        operators.append(replace(plan, findings=judged, action=action))
-    findings = apply_policy((*prediction.findings, *general), (), desired.block, "", CODES)
-    everything = (*findings, *(found for each in operators for found in each.findings))
-    return Plan(
-        incomplete=any(each.code == "checks-skipped" for each in everything),
-        stack=desired.name,
-        against=against,
-        blocked=_blocks(findings) or any(each.action is Action.BLOCKED for each in operators),
-        operators=tuple(operators),
-        namespaces=tuple(
-            NamespacePlan(g.namespace, g.steps) for g in prediction.work.goals.values()
-        ),
-        findings=findings,
-    )
-
-
 def with_release_groups(olm: DesiredOlm | None, state: ClusterState) -> ClusterState:
     groups = {
         group.metadata.namespace: NamespaceState(groups=(group,))
@@ -158,10 +117,6 @@ def _with_foundations(desired: Desired, state: ClusterState) -> ClusterState:
         for each in desired.namespaces
     }
     return replace(with_release_groups(desired.olm, state), labels=state.labels | labels)
-
-
-def _blocks(findings: Sequence[Finding]) -> bool:
-    return any(each.severity is Severity.ERROR for each in findings)
 
 
 def _leaving(desired: Desired, state: ClusterState) -> list[Subscription]:

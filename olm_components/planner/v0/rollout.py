@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from olm_components.model.plan import Member
+from olm_components.model.policy import Acceptance
 from olm_components.model.v0.api import InstallPlan, Subscription
-from olm_components.model.v0.desired import Acceptance
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
 from olm_components.model.v0.work import Goal, Target

@@ -15,9 +15,9 @@ from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
 from olm_components.model.manifest import Manifest, at, of_kind
 from olm_components.model.plan import Finding, Severity
+from olm_components.model.policy import Acceptance
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import InstallPlan
-from olm_components.model.v0.desired import Acceptance
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.work import Goal, Target
 from olm_components.planner.checks.policy import apply_policy

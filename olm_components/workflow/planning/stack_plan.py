@@ -23,9 +23,10 @@ from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.csv_drift import csv_drift, was_edited
 from olm_components.planner.v0.moved_catalogs import differences, moved_findings
 from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
-from olm_components.planner.v0.predict import Prediction, judge, predict
+from olm_components.planner.v0.predict import Prediction, predict
 from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.v0.resolution import VisibleCatalog
+from olm_components.planner.v0.verdict import judge
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
