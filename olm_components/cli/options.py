@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from olm_components.model.errors import spelled_out
+from olm_components.stack.selection import Selection, Term, parse_selector
 
 if TYPE_CHECKING:
     from olm_components.model.plan import Plan
@@ -39,6 +41,52 @@ def stack_names(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]
 
 
 stack: Decorator = click.argument("stack", shell_complete=stack_names)
+
+
+def _terms(ctx: click.Context, _: click.Parameter, values: tuple[str, ...]) -> tuple[Term, ...]:
+    try:
+        return tuple(term for value in values for term in parse_selector(value))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+selector: Decorator = click.option(
+    "-l",
+    "--selector",
+    "terms",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_terms,
+    help="The stacks with this label, or without it for KEY!=VALUE. Several must all hold.",
+)
+every_stack: Decorator = click.option("--all", "everything", is_flag=True, help="Every stack.")
+
+
+def selected(names: tuple[str, ...], everything: bool, terms: tuple[Term, ...]) -> Selection | None:
+    """Return the stacks that a command line chooses, or None if it chooses none."""
+    if (ways := bool(names) + everything + bool(terms)) > 1:
+        raise click.UsageError("give only one of STACK..., --all and -l KEY=VALUE")
+    return Selection(names, terms) if ways else None
+
+
+def stacks(default_all: bool = False) -> Decorator:
+    """Add `STACK... | --all | -l KEY=VALUE`, which reach the command as one `selection`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @click.argument("names", nargs=-1, metavar="[STACK]...", shell_complete=stack_names)
+        @every_stack
+        @selector
+        @functools.wraps(command)
+        def selecting(
+            names: tuple[str, ...], everything: bool, terms: tuple[Term, ...], **others: Any
+        ) -> Any:
+            if not (selection := selected(names, everything, terms)) and not default_all:
+                raise click.UsageError("give STACK..., --all or -l KEY=VALUE")
+            return command(selection=selection or Selection(), **others)
+
+        return selecting
+
+    return decorate
 
 
 def _baseline(ctx: click.Context, _: click.Parameter, value: str) -> str:

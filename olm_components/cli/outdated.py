@@ -3,31 +3,29 @@
 import click
 
 from olm_components.cli import options
+from olm_components.stack.selection import Selection
 
 
 @click.command("outdated")
-@click.argument("stacks", nargs=-1, shell_complete=options.stack_names)
+@options.stacks(default_all=True)
 @options.output("text", "json")
 @options.offline
-def command(stacks: tuple[str, ...], output: str, offline: bool) -> None:
+def command(selection: Selection, output: str, offline: bool) -> None:
     """Show each pin beside the newest version that OLM can reach from it.
 
-    Also lists newer channels and deprecations. Without STACKS, it shows them all side by side.
+    Also lists newer channels and deprecations. Without STACK, it shows them all side by side.
 
     \b
     Examples:
       olmctl outdated
       olmctl outdated dev prod -o json
     """
-    from olm_components.model.errors import OlmError
     from olm_components.report.outdated import render_outdated
-    from olm_components.workflow.ci.affected import affected
+    from olm_components.workflow.ci.affected import in_deploy_order
     from olm_components.workflow.updates.outdated import outdated
 
     workspace, found = options.workspace(offline), {}
-    for name in stacks or affected(workspace):
+    for name in in_deploy_order(workspace, selection):
         with workspace.as_applied(name) as side:
             found[name] = list(outdated(*side))
-    if not found:
-        raise OlmError("there is no stack in stacks/; run this in the Pulumi project's folder")
     options.echo_result({"stacks": found}, output, lambda _: render_outdated(found))

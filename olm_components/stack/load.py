@@ -90,6 +90,12 @@ def stack_files(project: Path) -> list[Path]:
     return [file for file in files if file not in bases or file.with_suffix(".lock").exists()]
 
 
+def labels_of(file: Path) -> dict[str, str]:
+    """Return a stack's labels. The rest of the file need not be valid."""
+    labels = _extended(file, file.parent, (), [], {}).get("labels")
+    return convert(labels, dict[str, str], "labels") if labels else {}
+
+
 def load_stack(file: Path, unsaved: Mapping[Path, bytes] = {}) -> StackFile:
     """Read and validate a stack file. `unsaved` stands in for the content of some files."""
     files: list[Path] = []

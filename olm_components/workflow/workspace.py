@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from olm_components.stack.load import StackFile, find_stack, load_stack, project_name, stack_files
+from olm_components.model.errors import LineError, OlmError
+from olm_components.model.wording import listed
+from olm_components.stack.load import (
+    StackFile,
+    find_stack,
+    labels_of,
+    load_stack,
+    project_name,
+    stack_files,
+)
+from olm_components.stack.selection import Selection
 
 if TYPE_CHECKING:
     from olm_components.model.plan import Plan
@@ -29,6 +39,25 @@ class Workspace:
     def stacks(self) -> list[str]:
         """Return the stacks' names, leaving out files that are only a base for others."""
         return [file.stem for file in stack_files(self.root)]
+
+    def select(self, selection: Selection) -> list[str]:
+        """Return the chosen stacks' names. To choose none is an error: it is mostly a typo."""
+        if selection.names:
+            return [find_stack(name, self.root).stem for name in dict.fromkeys(selection.names)]
+        if not (names := self.stacks()):
+            raise OlmError("there is no stack in stacks/; run this in the Pulumi project's folder")
+        if not (terms := selection.terms):
+            return names
+        labels = {name: self.labels(name) for name in names}
+        if chosen := [name for name in names if all(term.met_by(labels[name]) for term in terms)]:
+            return chosen
+        used = sorted({f"{key}={value}" for each in labels.values() for key, value in each.items()})
+        near = [label for label in used if label.partition("=")[0] in {t.key for t in terms}]
+        hint = f"in use: {listed(near or used, 20)}" if used else "no stack has `labels`"
+        raise LineError(f"no stack has the labels {','.join(map(str, terms))}; {hint}")
+
+    def labels(self, stack: str) -> dict[str, str]:
+        return labels_of(find_stack(stack, self.root))
 
     def load(self, stack: str) -> StackFile:
         return load_stack(find_stack(stack, self.root))

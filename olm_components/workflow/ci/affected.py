@@ -5,6 +5,7 @@ from pathlib import Path
 
 from olm_components.model.errors import OlmError
 from olm_components.stack.load import is_url
+from olm_components.stack.selection import Selection
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.git import git_paths, object_id, top_of
 from olm_components.workflow.locking.manifests import locations
@@ -36,6 +37,12 @@ def affected(workspace: Workspace, changed: Collection[Path] | None = None) -> l
     order = read_settings(workspace.root).deploy
     names = [n for n in workspace.stacks() if changed is None or _touched(workspace, n, changed)]
     return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
+
+
+def in_deploy_order(workspace: Workspace, selection: Selection) -> list[str]:
+    """Return the chosen stacks: as they were named, or else in the order of their deploys."""
+    chosen = workspace.select(selection)
+    return chosen if selection.names else [n for n in affected(workspace) if n in chosen]
 
 
 def removed(root: Path, changed: Collection[Path]) -> list[str]:
