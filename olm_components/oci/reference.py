@@ -17,6 +17,10 @@ REFERENCE = re.compile(
 )
 
 
+class NotFoundError(OlmError):
+    """The registry itself has answered that it does not have the image, or a part of it."""
+
+
 class Reference(NamedTuple):
     registry: str
     repository: str

@@ -12,7 +12,7 @@ from olm_components.files import network
 from olm_components.model.errors import OlmError
 from olm_components.model.image_names import DOCKER_HUB
 from olm_components.oci.credentials import Login, find_login
-from olm_components.oci.reference import Reference
+from olm_components.oci.reference import NotFoundError, Reference
 
 _ACCEPT = ", ".join(
     f"application/vnd.{name}+json"
@@ -63,7 +63,8 @@ class Registries:
             response = self._send(url, self._authorizations[scope], start)
         fits = response.headers.get("Content-Range", "").startswith(f"bytes {start}-")
         if response.status != (206 if start and fits else 200):
-            raise self._refusal(image, response)
+            refusal = self._refusal(image, response)
+            raise NotFoundError(str(refusal)) if response.status == 404 else refusal
         return response
 
     def _send(self, url: str, authorization: str | None, start: int) -> BaseHTTPResponse:

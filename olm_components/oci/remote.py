@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from olm_components.files import store
 from olm_components.model.errors import OlmError
 from olm_components.oci import unpacked
-from olm_components.oci.reference import DIGEST, Reference, mirrored
+from olm_components.oci.reference import DIGEST, NotFoundError, Reference, mirrored
 from olm_components.oci.unpacked import Layout
 
 if TYPE_CHECKING:
@@ -68,6 +68,8 @@ class Remote:
     ) -> None:
         self.offline, self._mirrors, self._progress = offline, mirrors, progress
         self._layout, self.used = layout, Used()
+        # What each registry has last said of a digest: whether it serves that.
+        self._serves: dict[tuple[str, str, str], bool] = {}
 
     @cached_property
     def _http(self) -> HttpClient:
@@ -95,7 +97,8 @@ class Remote:
             raise
         except (OlmError, OSError) as error:
             via = "" if source == image else f" from its mirror {source}"
-            raise OlmError(f"cannot pull {image}{via}: {error}") from None
+            kind = NotFoundError if isinstance(error, NotFoundError) else OlmError
+            raise kind(f"cannot pull {image}{via}: {error}") from None
 
     def resolve(self, image: str, within: str = "") -> str:
         """Return the digest. Look a tag up anew, unless offline or known `within` a catalog."""
@@ -107,10 +110,28 @@ class Remote:
         if not (digest := self._remembered(keys if self.offline else settled)):
             with self._pulling(image) as source:
                 digest = self.puller(image).resolve(source)
+            self._serves[_key(source, digest)] = True
             for key in keys:
                 store.write_entry(store.keyed("tags", key), digest.encode())
         self.used.tags.update(dict.fromkeys(keys, digest))
         return digest
+
+    def is_gone(self, image: str, ask: bool = True) -> bool:
+        """Tell whether the registry has forgotten the image's digest, whatever the cache holds.
+
+        Without `ask`, or offline, only an answer that it has already given counts. Raises OlmError
+        if it is asked, and does not say.
+        """
+        with self._pulling(image) as source:
+            key = _key(source, source.digest)
+            if ask and not self.offline and key not in self._serves:
+                try:
+                    self._puller.document(source, "manifests", source.digest)
+                except NotFoundError:
+                    self._serves[key] = False
+                else:
+                    self._serves[key] = True
+        return not self._serves.get(key, True)
 
     def _remembered(self, keys: list[str]) -> str:
         """Return the cached digest of a tag. An archive's word for it counts only offline."""
@@ -130,7 +151,11 @@ class Remote:
         with self._pulling(image) as source:
             if not self.offline:
                 self._progress(f"Pulling {source}")
-            return unpack(digest, _Parts(self, image, source), files, self._layout)
+            try:
+                return unpack(digest, _Parts(self, image, source), files, self._layout)
+            except NotFoundError:
+                self._serves[_key(source, digest)] = False
+                raise
 
     def _gather(self, image: str, digest: str) -> list[str]:
         from olm_components.oci.image_format import gather
@@ -168,3 +193,7 @@ class Remote:
         store.write_blob(found, data)
         self.used.downloads.add(found)
         return data
+
+
+def _key(source: Reference, digest: str) -> tuple[str, str, str]:
+    return source.registry, source.repository, digest
