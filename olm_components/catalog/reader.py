@@ -68,6 +68,10 @@ class Reader:
         """Return the digest that a tag names now or, offline, named when it was last looked up."""
         return self._remote.resolve(image)
 
+    def is_gone(self, image: str, ask: bool = True) -> bool:
+        """Tell whether the registry has forgotten the image's digest. See `Remote.is_gone`."""
+        return self._remote.is_gone(image, ask)
+
     def download(self, url: str, sha256: str | None = None) -> bytes:
         return self._remote.download(url, sha256)
 
@@ -109,6 +113,10 @@ class Reader:
             raise OlmError(f"the catalog at {address} cannot be read with --offline")
         api = RegistryApi(address)
         return self._served(api.catalog(), api.held)
+
+    def open_parts(self, catalog: Catalog, digest: str, held: Held) -> OpenCatalog:
+        """Open a catalog that was put together elsewhere, as from a lock."""
+        return OpenCatalog(catalog, digest, held, self._remote)
 
     def open_packages(self, packages: Mapping[str, Package]) -> OpenCatalog:
         return self._served(Catalog(packages), lambda bundle: None)

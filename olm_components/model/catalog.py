@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from olm_components.model.errors import LineError
+
 
 class Property(Struct, frozen=True):
     type: str
@@ -59,12 +61,34 @@ class Problem(Struct, frozen=True):
     message: str
 
 
+class Coverage(Struct, frozen=True):
+    """How far a lock's excerpt of a catalog goes. Each package that it has is whole."""
+
+    # The catalog's name in the stack.
+    catalog: str
+    # The requirements, as text, of which it has every package that could meet them.
+    requirements: frozenset[str]
+
+
+class BeyondExcerptError(LineError):
+    """The answer lies in a part of a catalog that the registry and the lock both lack."""
+
+    def __init__(self, coverage: Coverage, question: str) -> None:
+        super().__init__(
+            f"the registry no longer has catalog {coverage.catalog} at its locked digest, and the "
+            f"lock does not say {question}. `olmctl lock --update` takes the catalog as it is now"
+        )
+        self.catalog = coverage.catalog
+
+
 class Catalog(Struct, frozen=True):
     packages: Mapping[str, Package]
     # A broken package is listed here, and is absent from `packages`.
     problems: tuple[Problem, ...] = ()
     # Faults in a package that did load: a part left out, as OLM leaves it out, or missing quotes.
     tolerated: tuple[Problem, ...] = ()
+    # Set if this is only an excerpt, so that what is absent here may yet be in the catalog.
+    coverage: Coverage | None = None
 
 
 class BundleContents(Struct, frozen=True):

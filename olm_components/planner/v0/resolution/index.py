@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 
-from olm_components.model.catalog import Catalog, ChannelEntry, Package
+from olm_components.model.catalog import BeyondExcerptError, Catalog, ChannelEntry, Package
 from olm_components.model.constraints import ApiCondition, Compound, Condition, Label, PackageRange
 from olm_components.planner.v0.resolution.channels import chain
 from olm_components.planner.v0.resolution.offers import Offer
@@ -26,6 +26,8 @@ class CatalogLookup:
         """Return the package. Raises UnresolvableError, with the reason, if it is absent."""
         if name in self.catalog.packages:
             return self.catalog.packages[name]
+        if coverage := self.catalog.coverage:
+            raise BeyondExcerptError(coverage, f"what it offers of package {name}")
         from difflib import get_close_matches
 
         # A file too broken to tell whose it is may be this package's.
@@ -50,6 +52,10 @@ class CatalogLookup:
 
     def matches(self, condition: Condition) -> dict[str, set[str]]:
         """Return the names of the bundles that meet a condition, skipped ones too, by package."""
+        held = isinstance(condition, PackageRange) and condition.package in self.catalog.packages
+        coverage = self.catalog.coverage
+        if coverage and not held and str(condition) not in coverage.requirements:
+            raise BeyondExcerptError(coverage, f"which of its packages provide {condition}")
         found = {}
         for name in self._suspects(condition):
             if package := self.catalog.packages.get(name):
