@@ -51,6 +51,7 @@ class ObjectMeta(Fields, frozen=True):
     # It rises with each change to the spec.
     generation: int = 0
     managed_fields: tuple[ManagedFields, ...] = ()
+    owner_references: tuple[ObjectReference, ...] = ()
 
     def managers(self, *path: str) -> set[str]:
         """Return the clients that last wrote something at or under a field."""

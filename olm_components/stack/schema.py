@@ -32,6 +32,8 @@ class OlmEntry(Fields, frozen=True):
 class ExistingCatalog(Fields, frozen=True):
     name: str
     namespace: Name
+    # The index image that it serves, which is read where the cluster cannot be asked for it.
+    image: str = ""
 
 
 class CatalogEntry(CatalogSourceSettings, frozen=True):
@@ -43,6 +45,8 @@ class CatalogEntry(CatalogSourceSettings, frozen=True):
     existing: ExistingCatalog | None = None
     namespace: Name = ""
     serve: Literal["whole", "locked"] | None = None
+    # Whether a locked catalog's server comes with NetworkPolicies. Default: where they are allowed.
+    network_policy: bool | None = None
     before: tuple[str, ...] = ()
 
     @property
@@ -67,6 +71,15 @@ class Avoidance(Fields, frozen=True):
     reason: str = ""
 
 
+class ChildEntry(Fields, frozen=True):
+    """A Subscription that an operator creates and manages itself."""
+
+    package: str
+    # Both default to the operator's own.
+    namespace: Name = ""
+    catalog: str = ""
+
+
 class OperatorEntry(Fields, frozen=True):
     catalog: str
     package: str = ""
@@ -76,6 +89,7 @@ class OperatorEntry(Fields, frozen=True):
     target_namespaces: tuple[Name, ...] | None = None
     install_plan_approval: Approval = Approval.MANUAL
     depends_on: tuple[str, ...] = ()
+    children: tuple[ChildEntry, ...] = ()
     config: SubscriptionConfig | None = None
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
