@@ -89,8 +89,23 @@ def from_folder(folder: Path, label: str) -> BundleContents:
         manifests = [m for n, data in files.items() for m in load_documents(data, label + n)[:1]]
         write_entry(entry, msgspec.json.encode(manifests))
     if contents := from_manifests(manifests):
-        return contents
+        return msgspec.structs.replace(contents, annotations=_annotations(folder))
     raise InputError(label.rstrip("/"), None, f"the bundle has no {CSV}")
+
+
+def _annotations(manifests: Path) -> dict[str, str]:
+    """Read a bundle's own annotations. OLM installs a bundle without them, so none is required."""
+    file = manifests.with_name("metadata") / "annotations.yaml"
+    if manifests.name != "manifests" or not file.is_file():
+        return {}
+    try:
+        documents = load_documents(read_limited(file, MAX_DOCUMENT_BYTES), str(file), as_typed=True)
+    except InputError:
+        return {}
+    match documents:
+        case [{"annotations": dict(found)}, *_]:
+            return {key: value for key, value in found.items() if isinstance(value, str)}
+    return {}
 
 
 def is_manifest(name: str) -> bool:

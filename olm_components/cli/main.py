@@ -9,11 +9,11 @@ import click
 
 from olm_components.model.errors import OlmError, spelled_out
 
-# Every other module of this package holds one `command`, which has the module's name.
+# Every other module of this package holds one `command`, which has its name, with hyphens.
 _SHARED = {"__init__", "changing", "main", "options"}
 _MODULES = {file.stem for file in Path(__file__).parent.glob("*.py")} - _SHARED
 # `import` is a keyword, so no module can have that name.
-_COMMANDS = {"import" if module == "importing" else module: module for module in _MODULES}
+_COMMANDS = {"import" if each == "importing" else each.replace("_", "-"): each for each in _MODULES}
 # The disk is full or read-only. Any other OSError that gets this far is a bug, and keeps its trace.
 _DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 

@@ -100,3 +100,5 @@ class BundleContents(Struct, frozen=True):
     # False when only the catalog's summary was read: no Deployments, RBAC or CRD schemas.
     complete: bool = True
     related_images: tuple[str, ...] = ()
+    # Those of the bundle's metadata/annotations.yaml, which no catalog repeats.
+    annotations: dict[str, str] = {}

@@ -22,6 +22,8 @@ class Outdated(Struct, frozen=True, kw_only=True, rename="camel"):
     held: str = ""
     # The heads of other channels that are above both.
     newer_channels: dict[str, str] = {}
+    # Patches of the pin's minor version that OLM can reach only in another channel, by channel.
+    fixes: dict[str, str] = {}
     deprecations: tuple[str, ...] = ()
 
 
@@ -33,7 +35,9 @@ def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
             arrow = f" -> {op.reachable}" if op.reachable != op.version else ""
             cells.setdefault(op.name, {})[stack] = f"{op.version}{arrow} ({op.channel})"
             channels = ", ".join(f"{name} ({head})" for name, head in op.newer_channels.items())
-            for note in (op.held, channels and f"Newer channels: {channels}", *op.deprecations):
+            newer = channels and f"Newer channels: {channels}"
+            fixes = [f"{fix} is a fix in channel {name}." for name, fix in op.fixes.items()]
+            for note in (op.held, *fixes, newer, *op.deprecations):
                 notes.setdefault((op.name, note), []).append(stack)
     rows = [(name, *(row.get(s, "-") for s in stacks)) for name, row in sorted(cells.items())]
     lines = columns([("Operator", *stacks), *rows], cell_len)

@@ -86,7 +86,7 @@ class Search:
             leads = any(bundles[name] != earlier.get(pins[name].package) for name in asked)
             if leads and all(name in asked or not pins[name].asked for name in bundles):
                 moves = {name: moved(pins[name], bundle) for name, bundle in bundles.items()}
-                if not self._why_not(pins, moves):
+                if not self.why_not(pins, moves):
                     return moves
         return {}
 
@@ -96,14 +96,15 @@ class Search:
         for bundle in newer(package, pin.channel, pin.version) if package else ():
             if self.allowed(name, bundle):
                 move = {name: moved(pin, bundle)}
-                if not (why := self._why_not(pins, {**moves, **move})):
+                if not (why := self.why_not(pins, {**moves, **move})):
                     return move
                 # The newest version's reason is told, and each that the stack itself gives.
                 if name not in held or avoided(self.locked.stack, name, bundle.version):
                     held[name] = f"{held.get(name, '')} Not {bundle.version}: {why}".lstrip()
         return {}
 
-    def _why_not(self, pins: Moves, moves: Moves) -> str:
+    def why_not(self, pins: Moves, moves: Moves) -> str:
+        """Say why OLM would not make these moves in the namespace of `pins`, or nothing."""
         for name, pin in moves.items():
             if why := avoided(self.locked.stack, name, pin.version):
                 return why
