@@ -125,6 +125,13 @@ def write_catalog(bundles: Bundles, folder: Path) -> Path:
     return folder
 
 
+def write_bundle(built: Bundle, folder: Path) -> Path:
+    """Write a registry+v1 folder, as an operator's repository has it."""
+    for path, content in built.files.items():
+        write_whole(folder / path, content)
+    return folder
+
+
 def _deployment(package: str, version: str, image: str) -> Json:
     container = {
         "name": "operator",

@@ -1,0 +1,1 @@
+"""Subcommands of `olmctl catalog` that have a module of their own."""
