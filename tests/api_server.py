@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client
+from olm_components.cluster.dry_run import SERVICE_ACCOUNT
 
 CONTEXT, UID = "memory", "uid-of-kube-system"
 
@@ -19,9 +20,14 @@ class ApiServer(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.kinds = [each for each in vars(kinds).values() if isinstance(each, kinds.Kind)]
+        self.kinds.append(SERVICE_ACCOUNT)
         self.objects, self.events, self.writes = {}, [], []
         # Gives the status with which to refuse a request, if any.
         self.refuse = lambda method, path: None
+        # Gives the status and the Status with which to refuse a dry run of an object, if any.
+        self.judge = lambda method, body, user: None
+        # Answers a SubjectAccessReview, given its user (None for the caller) and attributes.
+        self.allows = lambda user, attributes: True
         self.changed, self.closed = threading.Condition(), False
         self.kubeconfig = folder / "kubeconfig"
         cluster = {"server": f"http://127.0.0.1:{self.server_port}"}
@@ -79,6 +85,15 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(status, {"message": "refused by the test"})
         if url.path == "/version":
             return self._send(200, {"gitVersion": "v1.34.3"})
+        if url.path.endswith("subjectaccessreviews"):
+            spec = body["spec"]
+            asked = spec.get("resourceAttributes") or spec["nonResourceAttributes"]
+            return self._send(
+                201, {"status": {"allowed": self.server.allows(spec.get("user"), asked)}}
+            )
+        user = self.headers.get("Impersonate-User")
+        if "dryRun" in query and (refusal := self.server.judge(self.command, body, user)):
+            return self._send(*refusal)
         parts = url.path.split("/")[1:]
         split = 2 if parts[0] == "api" else 3
         version, rest = "/".join(parts[1:split]), parts[split:]
@@ -95,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404, {})
         if self.command == "GET" and len(rest) == 1:
             return self._list(kind, namespace, query)
-        name = rest[1] if rest[1:] else body["metadata"]["name"]
+        name = rest[1] if rest[1:] else body["metadata"].get("name")
         with self.server.changed:
             return self._send(*self._one(kind, namespace, name, body, "dryRun" in query))
 
@@ -106,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         creates = method == "POST" or "apply-patch" in self.headers.get("Content-Type", "")
         if live is None and not creates:
             return 404, {}
-        if method == "GET" or dry_run:
+        if method == "GET" or (dry_run and not (live and method == "POST")):
             return 200, live or body
         seen = (body.get("preconditions") or body.get("metadata") or {}).get("resourceVersion")
         if live and (method == "POST" or seen not in (None, live["metadata"]["resourceVersion"])):

@@ -24,9 +24,11 @@ _TRANSIENT = frozenset({429, 500, 502, 503, 504})
 
 
 class ApiError(OlmError):
-    def __init__(self, status: int, message: str) -> None:
+    """`answer` is the Status that the API server sent, if it sent one."""
+
+    def __init__(self, status: int, message: str, answer: Object | None = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.answer = status, answer or {}
 
 
 class UnreachableError(OlmError):
@@ -125,8 +127,10 @@ class Client:
         body: Any = None,
         content_type: str = "application/json",
         accept: str = "application/json",
+        as_user: str = "",
     ) -> Object:
         headers = {"Content-Type": content_type, "Accept": accept}
+        headers |= {"Impersonate-User": as_user} if as_user else {}
         return msgspec.json.decode(self._send(method, path, body, headers, None).data, type=Object)
 
     def text(self, path: str) -> str:
@@ -208,5 +212,6 @@ class Client:
 def _failure(method: str, path: str, response: urllib3.BaseHTTPResponse) -> ApiError:
     # A Status names the verb and resource that RBAC lacks; a proxy's error page has none.
     is_status = "json" in response.headers.get("Content-Type", "")
-    cause = response.json().get("message") if is_status else response.reason
-    return ApiError(response.status, f"{method} {path.partition('?')[0]}: {cause}")
+    answer = response.json() if is_status else {}
+    cause = answer.get("message") if is_status else response.reason
+    return ApiError(response.status, f"{method} {path.partition('?')[0]}: {cause}", answer)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from olm_components.model.manifest import Api, Manifest
+from olm_components.model.dry_run import Answers
+from olm_components.model.manifest import Api, CsvKey, Manifest
 from olm_components.model.versions import Version
 
 
@@ -37,6 +38,10 @@ class ClusterFacts:
     claims: tuple[ProvidedApis, ...] = ()
     # OperatorConditions, by namespace and CSV name.
     conditions: Mapping[tuple[str, str], Manifest] = field(default_factory=dict)
+    # The CSVs of operators that the plan does not hold, and that stay.
+    other_csvs: Mapping[CsvKey, Manifest] = field(default_factory=dict)
+    # By operator.
+    answers: Mapping[str, Answers] = field(default_factory=dict)
     # What the cluster would not give, and why, by the name of the CRD or API.
     unread: Mapping[str, str] = field(default_factory=dict)
 

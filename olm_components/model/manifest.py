@@ -72,6 +72,13 @@ def described_apis(csv: Manifest, side: Literal["owned", "required"]) -> set[Api
     return apis([*grouped, *list_at(csv, "spec", "apiservicedefinitions", side)])
 
 
+def group_apis(annotations: Mapping[str, str] | None) -> frozenset[Api]:
+    """Return the APIs that an OperatorGroup's annotations list, each as Kind.version.group."""
+    listed = at(annotations, "olm.providedAPIs") or ""
+    parts = (text.strip().split(".", 2) for text in listed.split(","))
+    return frozenset(Api(*reversed(part)) for part in parts if len(part) == len(Api._fields))
+
+
 def deployments(csv: Manifest) -> list[Manifest]:
     return list_at(csv, "spec", "install", "spec", "deployments")
 

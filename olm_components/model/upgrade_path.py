@@ -1,8 +1,8 @@
 """One operator's hops, with all that a check needs to know about them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from olm_components.model.catalog import Bundle, BundleContents, Package
@@ -22,6 +22,22 @@ class ReadBundle:
     @property
     def whole(self) -> BundleContents | None:
         return self.contents if self.contents and self.contents.complete else None
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How the operator is set up in its namespace, once the run has prepared that."""
+
+    # The Subscription's `config`.
+    config: Manifest = field(default_factory=dict)
+    # The OperatorGroup's account, as which OLM installs. Empty: it uses its own.
+    service_account: str = ""
+    # All that a group with `staticProvidedAPIs` may provide.
+    static_apis: frozenset[Api] | None = None
+    # The namespace's. None where they are not known.
+    labels: Mapping[str, str] | None = None
+    # False if the run first changes what admission and RBAC depend on, such as those labels.
+    settled: bool = True
 
 
 def _unreadable(bundle: Bundle) -> BundleContents:
@@ -45,6 +61,7 @@ class UpgradePath:
     live_csv: Manifest | None = None
     # The operator is removed, and hops[0] installed over the CRDs that it leaves.
     reinstall: bool = False
+    placement: Placement = Placement()
     # May pull an image, and raises OlmError.
     contents: Callable[[Bundle], BundleContents] = _unreadable
     # Never pulls.

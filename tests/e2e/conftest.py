@@ -12,3 +12,10 @@ def site(request, olm_project):
     yield site
     if "bare_cluster" not in request.fixturenames:
         site.clear()
+
+
+@pytest.fixture
+def in_process(olm_cluster, tmp_path, monkeypatch):
+    """Lets the test itself plan against the cluster, with a cache of its own."""
+    monkeypatch.setenv("KUBECONFIG", str(olm_cluster.kubeconfig))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from olm_components.cluster.client import ApiError, Client, Object
 from olm_components.cluster.kinds import CRD, CSV, OPERATOR_CONDITION, OPERATOR_GROUP, Kind
 from olm_components.model.facts import ClusterFacts, LiveCrd, ProvidedApis
-from olm_components.model.manifest import Api, CsvKey, at, list_at, provided_apis
+from olm_components.model.manifest import Api, CsvKey, at, group_apis, list_at, provided_apis
 
 _CLUSTER_VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions", False)
 
@@ -76,11 +76,9 @@ def _served(crd: Object) -> Iterator[tuple[str, Kind]]:
 def _provided_by_groups(client: Client, leaving: Collection[CsvKey]) -> Iterator[ProvidedApis]:
     for group in client.list(OPERATOR_GROUP):
         namespace, targets = group["metadata"]["namespace"], list_at(group, "status", "namespaces")
-        listed = at(group, "metadata", "annotations", "olm.providedAPIs") or ""
-        parts = (text.strip().split(".", 2) for text in listed.split(","))
-        apis = {Api(*reversed(part)) for part in parts if len(part) == len(Api._fields)}
+        apis = group_apis(at(group, "metadata", "annotations"))
         if not at(group, "spec", "staticProvidedAPIs"):
             for name in (name for where, name in leaving if where == namespace):
                 apis -= provided_apis(client.get(CSV, name, namespace) or {})
         if apis and targets:
-            yield ProvidedApis(namespace, tuple(filter(None, targets)), frozenset(apis))
+            yield ProvidedApis(namespace, tuple(filter(None, targets)), apis)

@@ -24,10 +24,11 @@ from olm_components.planner.checks.policy import apply_policy
 from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.planner.v0.checks.immutable import (
     ROLE_REF_CHANGED,
+    rebinding_findings,
     rebound,
-    role_ref_findings,
-    taken_findings,
+    written_by_olm,
 )
+from olm_components.planner.v0.placement import live_placement
 from olm_components.workflow.planning.read_paths import check_paths
 
 _BINDINGS = {kind.kind: kind for kind in (kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING)}
@@ -47,7 +48,7 @@ def clear_the_way(
     errors, in_the_way = [], []
     for csv, target in sorted(moving.items()):
         bindings, problems = _rebound(client, goal, plan, csv, target)
-        findings = (*found[csv], *problems)
+        findings = dict.fromkeys((*found[csv], *problems))
         in_the_way += bindings
         accepted = {(each.code, each.version) for each in target.accept}
         # After a reinstall nothing runs to compare with, and all that the bundle has looks new.
@@ -90,13 +91,8 @@ def _rebound(
             finding("checks-skipped", message, [str(error)], version=version)
         ] if needed else []
     changed = rebound(old, new)
-    # The stack consents to deleting what OLM wrote, and never somebody else's namesake.
-    ours = [each for each in changed if at(each, "metadata", "labels", "olm.managed") == "true"]
-    found = [
-        *role_ref_findings(ours, version),
-        *taken_findings([e for e in changed if e not in ours]),
-    ]
-    return ours, [replace(each, version=version) for each in found]
+    found = [replace(each, version=version) for each in rebinding_findings(changed, version)]
+    return list(filter(written_by_olm, changed)), found
 
 
 def _path(
@@ -121,5 +117,6 @@ def _path(
         target_namespaces=tuple(filter(None, live.groups[0].status.namespaces)),
         live_csv=live.manifests[running[0].name] if running else None,
         hops=(Bundle(csv, target.package, target.versions[csv]),),
+        placement=live_placement(live, target.package),
         contents=contents,
     )

@@ -1,6 +1,6 @@
 """Reads the bundles and cluster facts that a plan's paths need, and runs the checks on them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents
+from olm_components.model.dry_run import Answers
 from olm_components.model.errors import OlmError
 from olm_components.model.facts import ClusterFacts
-from olm_components.model.manifest import CsvKey, at
+from olm_components.model.manifest import CsvKey, Manifest, at
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.platform import platform
 from olm_components.model.upgrade_path import ReadBundle, UpgradePath
 from olm_components.planner.checks.check import Site, run_checks
 from olm_components.planner.checks.unread import needs
 from olm_components.planner.v0.checks.all_checks import CHECKS
+from olm_components.planner.v0.checks.scoped_account import needs_of
+from olm_components.planner.v0.checks.writes import writes_of
 
 if TYPE_CHECKING:
     from olm_components.cluster.client import Client
@@ -39,12 +42,13 @@ def check_paths(
     leaving: Collection[CsvKey] = (),
     unread: Severity | None = Severity.ERROR,
     olm_version: str = "",
+    other_csvs: Mapping[CsvKey, Manifest] = {},
 ) -> dict[str, tuple[Finding, ...]]:
     """Return the findings of each operator, in an order that depends on nothing but the input.
 
     The versions are those that the cluster is to reach; without a client, the hops are checked
     against them too. The `leaving` CSVs are removed first. `unread` is how grave a bundle is that
-    cannot be read; with None, the caller reports that.
+    cannot be read; with None, the caller reports that. The `other_csvs` are not the plan's.
     """
     target = platform(kube_version, openshift_version)
     moving = [path for path in paths if path.hops]
@@ -55,7 +59,11 @@ def check_paths(
             replace(path, read_start=start, read_hops=tuple(read))
             for path, start, read in zip(paths, starts, hops, strict=True)
         ]
-    facts = replace(_facts(client, paths, leaving), olm_version=olm_version) if client else None
+    facts = _facts(client, paths, leaving) if client else None
+    if client and facts:
+        # On OpenShift, what a pod may do depends on rights that its account has yet to get.
+        answers = _answers(client, paths, pods=not facts.openshift_version)
+        facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread)
     return {path.operator: run_checks(CHECKS, path, site) for path in paths}
@@ -98,3 +106,19 @@ def _facts(
         # What the stack's operators provide is taken from where the plan leaves them.
         leaving={*leaving, *(path.leaves for path in paths if path.leaves)},
     )
+
+
+def _answers(client: Client, paths: Sequence[UpgradePath], pods: bool) -> dict[str, Answers]:
+    from olm_components.cluster.v0.trial import Questions, ask
+
+    questions = {
+        path.operator: Questions(
+            path.namespace,
+            writes_of(path, pods),
+            path.placement.service_account,
+            {right for need in needs_of(path) for right in (need.right, *need.instead)},
+        )
+        for path in paths
+        if path.hops
+    }
+    return ask(client, questions)

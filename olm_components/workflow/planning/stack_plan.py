@@ -10,7 +10,7 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
-from olm_components.model.manifest import OperatorKey
+from olm_components.model.manifest import CsvKey, Manifest, OperatorKey
 from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import Removal, removal_of
 from olm_components.model.plan import Action, Finding, Plan, Severity
@@ -23,6 +23,7 @@ from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.csv_drift import csv_drift, was_edited
 from olm_components.planner.v0.moved_catalogs import differences, moved_findings
 from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
+from olm_components.planner.v0.placement import planned_placement
 from olm_components.planner.v0.predict import Prediction, predict
 from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.v0.resolution import VisibleCatalog
@@ -145,14 +146,16 @@ def evaluate(
         (Severity.WARNING if access.offline else Severity.ERROR) if desired.pull_bundles else None
     )
     olm_version = olm.version if (olm := desired.olm or state.olm) else ""
-    found = check_paths(
-        paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread, olm_version
-    )
     compared = CheckedObjects()
     if objects is not None:
         checker = ObjectChecker(desired, state, baseline.objects, paths, client, unread)
         compared = checker.check(objects)
     general += compared.findings.get("", ())
+    paths = _placed(paths, desired, state, compared)
+    staying = _other_csvs(paths, state, prediction)
+    found = check_paths(
+        paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread, olm_version, staying
+    )
 
     more: dict[OperatorKey, list[Finding]] = {}
     repairs: list[Repair] = []
@@ -192,6 +195,36 @@ def evaluate(
         repairs,
         prediction.removals,
     )
+
+
+def _placed(
+    paths: Sequence[UpgradePath], desired: Desired, state: ClusterState, compared: CheckedObjects
+) -> list[UpgradePath]:
+    placements = {}
+    for namespace in desired.namespaces:
+        listed = (identity for each in namespace.operators for identity in each.objects)
+        objects_change = any(identity in compared.differences for identity in listed)
+        for each in namespace.operators:
+            placements[each.name] = planned_placement(
+                each, namespace, desired, state, objects_change
+            )
+    return [dataclasses.replace(path, placement=placements[path.operator]) for path in paths]
+
+
+def _other_csvs(
+    paths: Sequence[UpgradePath], state: ClusterState, prediction: Prediction
+) -> dict[CsvKey, Manifest]:
+    """Return the cluster's CSVs that no path leads from or to, and that are not removed."""
+    planned = {(each.namespace, csv) for each in prediction.removals for csv in each.csvs}
+    for path in paths:
+        lineage = state.namespace(path.namespace).lineage(path.package.name, path.package.bundles)
+        planned |= {(path.namespace, each.name) for each in lineage}
+    return {
+        (namespace, name): csv
+        for namespace, live in state.namespaces.items()
+        for name, csv in live.manifests.items()
+        if (namespace, name) not in planned
+    }
 
 
 def _tolerated(opened: Mapping[str, OpenCatalog], package: str) -> Iterator[Finding]:

@@ -29,8 +29,9 @@ def test_each_hop_has_its_findings_and_the_path_has_the_net_change():
         ("rbac-lost", "3.0.0"),
         ("images-changed", "3.0.0"),
         ("path-summary", ""),
+        ("undo-safe", ""),
     ]
-    assert found[-1].message == "Over all 2 hops: Changes 1 image."
+    assert found[-2].message == "Over all 2 hops: Changes 1 image."
 
 
 @pytest.mark.parametrize("version", ["1.0.0", "2.0.0", "3.0.0"])
@@ -90,7 +91,8 @@ def test_install_modes(targets, needed):
 def test_an_unknown_selection_is_said_to_be_unchecked():
     new = contents("2.0.0", install_modes=["OwnNamespace"])
     assert codes(checked(upgrade_path(contents(), new, target_namespaces=None))) == [
-        "checks-skipped"
+        "checks-skipped",
+        "undo-safe",
     ]
 
 
@@ -172,7 +174,7 @@ def test_deprecations_are_those_of_where_the_operator_ends():
     old = msgspec.structs.replace(base.start, deprecation="Upgrade.")
     package = msgspec.structs.replace(base.package, deprecation="Use another.")
     moving = replace(base, start=old, package=package)
-    assert codes(checked(moving)) == ["package-deprecated"]
+    assert codes(checked(moving)) == ["undo-safe", "package-deprecated"]
     assert codes(checked(replace(moving, hops=()))) == ["package-deprecated", "bundle-deprecated"]
 
 
@@ -201,7 +203,7 @@ def test_a_removed_api_blocks_only_on_a_known_version():
     }
     path = upgrade_path(contents(), contents("2.0.0", manifests=[budget]), contents("3.0.0"))
     assert codes(checked(path), "warning") == ["manifest-api-removed"]
-    assert codes(checked(path, kube_version="1.24")) == ["path-summary"]
+    assert codes(checked(path, kube_version="1.24")) == ["path-summary", "undo-safe"]
     assert codes(checked(path, kube_version="1.25"), "error") == ["manifest-api-removed"]
 
 

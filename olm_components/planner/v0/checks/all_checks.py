@@ -11,7 +11,11 @@ from olm_components.planner.v0.checks.immutable import IMMUTABLE_FIELDS
 from olm_components.planner.v0.checks.installable import INSTALLABLE
 from olm_components.planner.v0.checks.neighbours import NEIGHBOURS
 from olm_components.planner.v0.checks.platforms import PLATFORM
+from olm_components.planner.v0.checks.refusals import REFUSALS
 from olm_components.planner.v0.checks.requirements import INSTALL_MODES, REQUIREMENTS
+from olm_components.planner.v0.checks.scoped_account import SCOPED_ACCOUNT
+from olm_components.planner.v0.checks.settings import SETTINGS
+from olm_components.planner.v0.checks.undo import UNDO
 
 CHECKS = (
     UNREAD_BUNDLES,
@@ -20,11 +24,15 @@ CHECKS = (
     INSTALLABLE,
     IMMUTABLE_FIELDS,
     NEIGHBOURS,
+    REFUSALS,
+    SCOPED_ACCOUNT,
     CRD_UPDATES,
     PERMISSIONS,
     WORKLOADS,
     summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS),
+    UNDO,
     REQUIREMENTS,
+    SETTINGS,
     CLUSTER_UPGRADE,
     UNREAD_FACTS,
 )

@@ -130,8 +130,8 @@ def _update(
         yield CODES.finding(
             "crd-stored-version-removed",
             f"{new.name} drops {listed(gone)}, in which resources have been stored, so OLM fails "
-            "the InstallPlan. Stop at an earlier version, rewrite the resources in a version that "
-            "stays, and take the dropped one out of the CRD's status.storedVersions.",
+            "the InstallPlan. First run a bundle that stores a version which stays, rewrite the "
+            "resources, and take the dropped version out of the CRD's status.storedVersions.",
         )
     unsure = [v for v in installed.maybe_stored if v in old.schemas and v not in gone]
     yield from definition_findings(old, new, unsure)

@@ -16,8 +16,23 @@ from olm_components.model.wording import listed
 from olm_components.planner.checks.check import Check, Site, each_change
 
 SELECTOR_CHANGED, ROLE_REF_CHANGED = "selector-changed", "role-ref-changed"
-CODES = Codes({SELECTOR_CHANGED: ERROR, ROLE_REF_CHANGED: ERROR, "binding-taken": FATAL})
+CODES = Codes(
+    {
+        SELECTOR_CHANGED: ERROR,
+        ROLE_REF_CHANGED: ERROR,
+        "binding-taken": FATAL,
+        "field-immutable": ERROR,
+    }
+)
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+# The fields that are compared here, by kind, as the API server names them.
+COMPARED_FIELDS = {
+    **dict.fromkeys(BINDINGS, ("roleRef",)),
+    **dict.fromkeys(("ConfigMap", "Secret"), ("type", "immutable", "data", "binaryData")),
+    "Deployment": ("spec.selector",),
+    "PriorityClass": ("value", "preemptionPolicy"),
+    "Service": ("spec.clusterIP",),
+}
 
 
 def _consent(code: str, version: str) -> str:
@@ -50,7 +65,7 @@ def rebound(old: Iterable[Manifest], new: Iterable[Manifest]) -> list[Manifest]:
     return [each for each in old if roles.get(identity(each), role(each)) != role(each)]
 
 
-def role_ref_findings(changed: list[Manifest], version: str) -> Iterator[Finding]:
+def _role_ref_findings(changed: list[Manifest], version: str) -> Iterator[Finding]:
     if changed:
         yield CODES.finding(
             ROLE_REF_CHANGED,
@@ -60,13 +75,55 @@ def role_ref_findings(changed: list[Manifest], version: str) -> Iterator[Finding
         )
 
 
-def taken_findings(taken: list[Manifest]) -> Iterator[Finding]:
-    if taken:
+def written_by_olm(binding: Manifest) -> bool:
+    return bool(at(binding, "metadata", "labels", "olm.managed") == "true")
+
+
+def rebinding_findings(live: list[Manifest], version: str) -> Iterator[Finding]:
+    """`live` are the cluster's bindings to which the hop gives another role.
+
+    The stack can consent to deleting what OLM wrote, and never somebody else's namesake.
+    """
+    yield from _role_ref_findings([each for each in live if written_by_olm(each)], version)
+    if taken := [each for each in live if not written_by_olm(each)]:
         yield CODES.finding(
             "binding-taken",
             f"{_names(taken)} is on the cluster with another roleRef, and OLM did not write it. "
             "OLM would fail the InstallPlan. Delete or rename it.",
         )
+
+
+def _frozen_fields(old: Manifest, new: Manifest) -> Iterator[str]:
+    def differs(key: str, default: object = None) -> bool:
+        return bool((old.get(key) or default) != (new.get(key) or default))
+
+    match new["kind"]:
+        case "PriorityClass":
+            defaults = {"value": 0, "preemptionPolicy": "PreemptLowerPriority"}
+            yield from (key for key, default in defaults.items() if differs(key, default))
+        case "Service":
+            # An address that is left out stays as it is.
+            was, now = (at(each, "spec", "clusterIP") for each in (old, new))
+            yield from ["spec.clusterIP"] if now and now != was else ()
+        case "ConfigMap" | "Secret":
+            yield from ["type"] if differs("type", "Opaque") else ()
+            if old.get("immutable"):
+                yield from filter(differs, ("immutable", "data", "binaryData", "stringData"))
+
+
+def _other_fields(old: BundleContents, new: BundleContents, removed: bool) -> Iterator[Finding]:
+    """A removal takes with it all of these but a PriorityClass, which is in no namespace."""
+    kept = of_kind(old, "PriorityClass") if removed else old.objects
+    earlier = {(each["kind"], at(each, "metadata", "name")): each for each in kept}
+    for manifest in new.objects:
+        kind, name = manifest["kind"], at(manifest, "metadata", "name")
+        if (was := earlier.get((kind, name))) and (fields := list(_frozen_fields(was, manifest))):
+            yield CODES.finding(
+                "field-immutable",
+                f"{kind} {name} changes its {listed(fields)}, which Kubernetes refuses, so OLM "
+                "would fail the InstallPlan. Stop at the version before, delete that object, and "
+                "accept this.",
+            )
 
 
 def _names(bindings: list[Manifest]) -> str:
@@ -78,10 +135,12 @@ def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
         if old is None:
             return
         # A removal takes the Deployments with it, and leaves a bundle's own bindings.
-        if not (path.reinstall and new is path.read_hops[0].whole):
+        removed = path.reinstall and new is path.read_hops[0].whole
+        if not removed:
             yield from _selectors(old.csv, new.csv)
         changed = rebound(of_kind(old, *BINDINGS), of_kind(new, *BINDINGS))
-        yield from role_ref_findings(changed, new.csv["spec"]["version"])
+        yield from _role_ref_findings(changed, new.csv["spec"]["version"])
+        yield from _other_fields(old, new, removed)
 
     return each_change(path, "Immutable fields", compare)
 

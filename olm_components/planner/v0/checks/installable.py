@@ -7,7 +7,15 @@ from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import ERROR, FATAL, Codes
 from olm_components.model.facts import ClusterFacts
 from olm_components.model.kubernetes import LabelSelector, selector_of
-from olm_components.model.manifest import Api, Manifest, at, deployments, list_at, webhooks
+from olm_components.model.manifest import (
+    Api,
+    Manifest,
+    at,
+    conversion_webhooks,
+    deployments,
+    list_at,
+    webhooks,
+)
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import listed
@@ -16,7 +24,7 @@ from olm_components.planner.checks.crds import bundled_crds, described_crds
 
 CODES = Codes({"bundle-invalid": FATAL, "bundle-api-missing": ERROR, "crd-missing": ERROR})
 
-_KINDS = {
+KINDS = {
     *("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount"),
     *("ConfigMap", "CustomResourceDefinition", "Secret", "Service", "Subscription"),
     *("PodDisruptionBudget", "PriorityClass", "VerticalPodAutoscaler", "NetworkPolicy"),
@@ -37,11 +45,19 @@ def _faults(contents: BundleContents, facts: ClusterFacts | None) -> Iterator[st
         yield f"its CSV's name has more than {_LONGEST_NAME} characters"
     modes = Counter(mode["type"] for mode in list_at(csv, "spec", "installModes"))
     yield from (f"it lists the install mode {mode} twice" for mode, n in modes.items() if n > 1)
+    if (strategy := at(csv, "spec", "install", "strategy")) != "deployment":
+        yield f"its install strategy is {strategy or 'not given'}, and OLM knows only deployment"
+    if not csv.get("apiVersion"):
+        yield "its CSV has no apiVersion"
     yield from _webhook_faults(csv)
+    yield from _serving_faults(csv)
     yield from _deployment_faults(csv)
+    for manifest in (csv, *contents.objects):
+        if at(manifest, "metadata", "resourceVersion"):
+            yield f"its {manifest['kind']} has a resourceVersion, which a new object cannot have"
     for manifest in contents.objects:
         kind, name = manifest["kind"], at(manifest, "metadata", "name")
-        if kind not in _KINDS:
+        if kind not in KINDS:
             yield f"OLM does not create a {kind}, such as its {name}"
         elif facts and kind in _SINCE and facts.olm_is_before(_SINCE[kind]):
             yield f"OLM {facts.olm_version} does not create a {kind}, as {_SINCE[kind]} does"
@@ -59,6 +75,21 @@ def _webhook_faults(csv: Manifest) -> Iterator[str]:
             if guarded:
                 name, group = hook.get("generateName"), min(guarded)
                 yield f"webhook {name} has a rule for the API group {group}, which OLM forbids"
+
+
+def _serving_faults(csv: Manifest) -> Iterator[str]:
+    present = {deployment["name"] for deployment in deployments(csv)}
+    for what, described in (
+        ("a webhook", webhooks(csv)),
+        ("an API service", list_at(csv, "spec", "apiservicedefinitions", "owned")),
+    ):
+        for name in {each.get("deploymentName") or "" for each in described} - present:
+            yield f"{what} is served by the Deployment {name!r}, which it lacks"
+    for hook in conversion_webhooks(csv):
+        if not (converted := set(list_at(hook, "conversionCRDs"))):
+            yield "a conversion webhook names no CRD"
+        for name in sorted(converted - described_crds(csv, "owned").keys()):
+            yield f"a webhook converts {name}, which the CSV does not own"
 
 
 def _deployment_faults(csv: Manifest) -> Iterator[str]:
@@ -83,7 +114,7 @@ def _missing_apis(contents: BundleContents, site: Site) -> Iterator[Finding]:
     users = {
         f"{manifest['kind']} {at(manifest, 'metadata', 'name')}": api
         for manifest in contents.objects
-        if manifest["kind"] in _KINDS and (api := Api.of(manifest)).is_extension and api in unserved
+        if manifest["kind"] in KINDS and (api := Api.of(manifest)).is_extension and api in unserved
     }
     if users:
         message = (

@@ -5,7 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import ERROR, FATAL, WARNING, Codes, finding
 from olm_components.model.facts import ProvidedApis
-from olm_components.model.manifest import Manifest, at, conversion_webhooks, list_at
+from olm_components.model.manifest import (
+    Api,
+    Manifest,
+    at,
+    conversion_webhooks,
+    list_at,
+    provided_apis,
+)
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
@@ -16,6 +23,7 @@ CODES = Codes(
         "install-mode-unsupported": FATAL,
         "not-upgradeable": ERROR,
         "api-ownership-conflict": ERROR,
+        "api-not-allowed": FATAL,
         "package-deprecated": WARNING,
         "channel-deprecated": WARNING,
         "bundle-deprecated": WARNING,
@@ -105,6 +113,17 @@ def _overlap(one: ProvidedApis, other: ProvidedApis) -> bool:
     return bool({one.namespace, *one.targets} & {other.namespace, *other.targets})
 
 
+def _beyond_static_apis(csv: Manifest, allowed: frozenset[Api]) -> Iterator[Finding]:
+    if beyond := sorted(provided_apis(csv) - allowed):
+        names = [f"{api.kind}.{api.version}.{api.group}" for api in beyond]
+        yield CODES.finding(
+            "api-not-allowed",
+            f"The OperatorGroup has `staticProvidedAPIs`, and does not list {listed(names)}. OLM "
+            "would fail the CSV. Add that to the group's annotation olm.providedAPIs.",
+            names if len(names) > 4 else (),
+        )
+
+
 def deprecation_findings(
     package: Package, channel: str, bundle: Bundle | None
 ) -> Iterator[Finding]:
@@ -133,6 +152,8 @@ def _requirements(path: UpgradePath, site: Site) -> Iterator[Finding]:
         )
     if site.facts and path.replaces:
         yield from upgradeable_findings(site.facts.conditions.get(path.replaces, {}))
+    if (allowed := path.placement.static_apis) is not None:
+        yield from each_hop(path, lambda contents: _beyond_static_apis(contents.csv, allowed))
     yield from _ownership(path.provider, site.providers)
     yield from deprecation_findings(path.package, path.channel, path.end)
 
