@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from olm_components.cli import options
+from olm_components.cli.catalog_commands import check_upgrades
 
 if TYPE_CHECKING:
     from olm_components.model.catalog import Catalog, Package
@@ -139,6 +140,9 @@ def validate(reference: str, names: tuple[str, ...], output: str, offline: bool)
     _show({"valid": valid, "findings": findings}, output, finding_lines(findings))
     if not valid:
         raise SystemExit(1)
+
+
+command.add_command(check_upgrades.command)
 
 
 def _open(reference: str, offline: bool) -> Catalog:

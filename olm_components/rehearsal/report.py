@@ -1,10 +1,8 @@
 """A rehearsal as text, Markdown or JUnit. Each says whether the operators' own code ran."""
 
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
-
 from olm_components.rehearsal.outcome import Comparison, Rehearsal
 from olm_components.report import escape
+from olm_components.report.junit import Case, junit
 from olm_components.report.tables import markdown_table
 
 
@@ -41,30 +39,14 @@ def as_markdown(rehearsal: Rehearsal) -> str:
 
 
 def as_junit(rehearsal: Rehearsal) -> str:
-    name, said = f"rehearse {rehearsal.stack}", "\n".join((own_code(rehearsal), *rehearsal.notes))
-    root = Element("testsuites")
-
-    def add(parent: Element, tag: str, text: str = "", **given: object) -> Element:
-        # XML has no way to write most control characters.
-        attributes = {key: escape.one_line(str(value)) for key, value in given.items()}
-        element = ElementTree.SubElement(parent, tag, attributes)
-        element.text = escape.printable(text) or None
-        return element
-
-    failures = sum(not check.passed for check in rehearsal.checks)
-    suite = add(root, "testsuite", name=name, tests=len(rehearsal.checks), failures=failures)
-    properties = add(suite, "properties")
+    # Most viewers show a case's output, and few a suite's.
+    said = "\n".join((own_code(rehearsal), *rehearsal.notes))
+    cases = [
+        Case(c.name, "" if c.passed else _summary(c), c.cause, f"{_summary(c)}\n{said}")
+        for c in rehearsal.checks
+    ]
     facts = {"from": rehearsal.against, "backend": rehearsal.backend, "code": own_code(rehearsal)}
-    for key, value in facts.items():
-        add(properties, "property", name=key, value=value)
-    for check in rehearsal.checks:
-        case = add(suite, "testcase", classname=name, name=check.name)
-        if not check.passed:
-            add(case, "failure", check.cause, message=_summary(check))
-        # Most viewers show a case's output, and few a suite's.
-        add(case, "system-out", f"{_summary(check)}\n{said}")
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="unicode")
+    return junit(f"rehearse {rehearsal.stack}", cases, facts)
 
 
 def _row(check: Comparison) -> list[str]:
