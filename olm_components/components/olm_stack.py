@@ -1,6 +1,7 @@
 """All that a stack file declares."""
 
 import gc
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from olm_components.components.errors import plainly
 from olm_components.components.register.stack import StackBuilder
 from olm_components.model.v0.provider_inputs import Barrier
 from olm_components.stack.load import find_stack, load_stack
+from olm_components.stack.policy import project_around
 
 
 class OlmStack(Component):
@@ -32,6 +34,8 @@ class OlmStack(Component):
         opts: ResourceOptions | None = None,
     ) -> None:
         stack, protected = load_stack(Path(file)), bool(opts and opts.protect)
+        # The policy is that of the project which applies the file, wherever the file lies.
+        stack = replace(stack, applied_by=project_around(Path()))
         declaration, builder = stack.declaration, None
         if cluster is None:
             config, context = pulumi.Config(), declaration.cluster.context

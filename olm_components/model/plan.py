@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from olm_components.model.manifest import OperatorKey
 
@@ -34,6 +34,11 @@ class Finding(Struct, frozen=True):
     details: tuple[str, ...] = ()
     # The stack accepts it, which has lowered its severity to info.
     accepted: bool = False
+    # JSON has the next three only where they apply. Of the acceptance: why, and its last day.
+    reason: str | UnsetType = UNSET
+    expires: str | UnsetType = UNSET
+    # It is about what the operator has already, and not about what this plan brings.
+    running: bool | UnsetType = UNSET
 
 
 class Hop(Struct, frozen=True):

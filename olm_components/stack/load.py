@@ -10,7 +10,7 @@ from pathlib import Path
 from olm_components.model.errors import FieldPath, InputError, OlmError, did_you_mean
 from olm_components.stack.convert import convert
 from olm_components.stack.schema import Declaration
-from olm_components.stack.tree import Node, merge, read_tree
+from olm_components.stack.tree import Node, merge_layers, read_tree
 from olm_components.stack.validate import validate
 
 MAX_BYTES = 1 << 20
@@ -38,6 +38,13 @@ class StackFile:
     tree: Node
     # This file and all that it extends.
     files: tuple[Path, ...]
+    # The Pulumi project whose program names this file, which may lie anywhere.
+    applied_by: Path | None = None
+
+    @property
+    def project(self) -> Path:
+        """The folder of the Pulumi project whose policy holds."""
+        return self.applied_by or self.file.parent.parent
 
     @property
     def name(self) -> str:
@@ -141,7 +148,7 @@ def _extended(
             if weight > MAX_WEIGHT:
                 limit = f"the limit of {MAX_WEIGHT // 10**6} MB"
                 raise name.error(f"with their aliases, the files that this extends pass {limit}")
-    return replace(reduce(merge, [*layers, replace(tree, value=own)]), weight=weight)
+    return replace(reduce(merge_layers, [*layers, replace(tree, value=own)]), weight=weight)
 
 
 def _check_path(node: Node) -> None:

@@ -133,6 +133,19 @@ def _pairs(children: list[Node]) -> dict[str, Node]:
     return own
 
 
+def merge_layers(base: Node, over: Node) -> Node:
+    """Merge two stack files. `block` only grows, so that no file can lift its base's."""
+    merged, below, above = merge(base, over), base.get("block"), over.get("block")
+    if not (below and isinstance(merged.value, dict)):
+        return merged
+    if above and isinstance(below.value, list):
+        if not isinstance(above.value, list):
+            return merged
+        codes = {str(code.value): code for code in (*below.value, *above.value)}
+        below = replace(above, value=list(codes.values()))
+    return replace(merged, value=merged.value | {"block": below})
+
+
 def merge(base: Node, over: Node) -> Node:
     """Merge mappings by key, and lists of named things by name. A null stays, to mean absent."""
     if isinstance(base.value, dict) and isinstance(over.value, dict):

@@ -73,6 +73,28 @@ def serves_an_aggregated_api(site, cause):
     return change(site, {} if cause else serving, serving)
 
 
-@case("images-changed", "info", "now pulls from example.com", "→ example.com/app:2")
+@case("images-changed", "info", "Changes 1 image", "→ example.com/app:2")
+@case("registry-new", "warning", "Now pulls from example.com", "example.com/app:2")
 def from_a_new_registry(site, cause):
     return change(site, {}, {"image": "example.com/app:2" if cause else OPERATOR_IMAGE})
+
+
+def described(text):
+    return {"spec": {"description": f"It runs **apps** for you. {text}"}}
+
+
+@case("publisher-notice", "info", "“Version 1 files are no longer read.”")
+def gives_notice(site, cause):
+    notice = described("[Version 1](https://example.com) files are no longer read.")
+    return change(site, described("") if cause else notice, notice)
+
+
+@case("description-changed", "info", "“It now has a dashboard.”")
+def tells_of_a_feature(site, cause):
+    return change(site, described(""), described("It now has a dashboard." * cause))
+
+
+@case("release-info", "info", "https://example.com/releases")
+def links_to_its_notes(site, cause):
+    links = [{"name": "Release notes", "url": "https://example.com/releases"}] * cause
+    return change(site, {}, {"spec": {"links": links}})

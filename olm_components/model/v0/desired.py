@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from olm_components.model.kubernetes import Fields
 from olm_components.model.ownership import Removal
-from olm_components.model.policy import Acceptance
+from olm_components.model.policy import NO_POLICY, Acceptance, Policy
 from olm_components.model.v0.api import (
     CatalogSourceSpec,
     OperatorGroup,
@@ -84,6 +84,8 @@ class Desired(Fields, frozen=True):
     olm: DesiredOlm | None = None
     catalogs: dict[str, DesiredCatalog] = {}
     namespaces: tuple[DesiredNamespace, ...] = ()
+    # The stack's own. Unlike the policy's, it judges only what changes.
     block: tuple[str, ...] = ()
+    policy: Policy = NO_POLICY
     # False: bundle images cannot be pulled from here, and are checked before each approval alone.
     pull_bundles: bool = True

@@ -4,7 +4,7 @@ from typing import Any
 
 from olm_components.model.kubernetes import Fields, ObjectReference
 from olm_components.model.plan import Member
-from olm_components.model.policy import Acceptance
+from olm_components.model.policy import Acceptance, Policy
 
 
 class OperatorRef(Fields, frozen=True):
@@ -61,6 +61,7 @@ class Target(Fields, frozen=True):
     pending: tuple[str, ...] = ()
     # It is installed over what another version has left.
     reinstall: bool = False
+    # Only those that had not expired when the run was planned.
     accept: tuple[Acceptance, ...] = ()
     # The version of each CSV on its path, as `accept` names it.
     versions: dict[str, str] = {}
@@ -78,6 +79,8 @@ class Goal(Fields, frozen=True):
     fresh: bool = False
     # The codes that block here although they would only warn.
     block: tuple[str, ...] = ()
+    # The policy's rules for images, if it has any.
+    policy: Policy | None = None
     # The CSVs whose bundles the plan could not read.
     unread: tuple[str, ...] = ()
 

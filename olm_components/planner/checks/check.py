@@ -12,6 +12,7 @@ from olm_components.model.facts import ClusterFacts, ProvidedApis
 from olm_components.model.manifest import MALFORMED, Api
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.platform import Platform
+from olm_components.model.policy import NO_POLICY, Policy
 from olm_components.model.upgrade_path import UpgradePath
 
 
@@ -28,6 +29,7 @@ class Site:
     target: Platform | None = None
     # How grave it is that a bundle could not be read. None: the plan says so once, for all.
     unread: Severity | None = Severity.ERROR
+    policy: Policy = NO_POLICY
 
     @cached_property
     def providers(self) -> list[ProvidedApis]:

@@ -1,8 +1,8 @@
 """Permissions gained and lost, compared by what they allow."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
-from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import INFO, WARNING, Codes
@@ -11,6 +11,7 @@ from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.check import Check, Site, each_change
+from olm_components.planner.checks.escalation import ROLE, URL, Permission, Power, in_words, powers
 
 CODES = Codes(
     {
@@ -19,22 +20,14 @@ CODES = Codes(
         "rbac-lost": INFO,
     }
 )
-# These stand in for an API group, in what has none.
-_URL, _ROLE = "(URL)", "(role)"
 _MOST_PERMISSIONS = 200_000
 _AGGREGATE = "rbac.authorization.k8s.io/aggregate-to-"
+# OLM updates a ClusterRole that exists, so a bundle can rewrite one that others are bound to.
+_BUILT_IN = re.compile(r"admin|edit|view|cluster-admin|system:.*")
 
-
-class Permission(NamedTuple):
-    cluster_wide: bool
-    group: str
-    resource: str
-    # Empty for every object of the resource.
-    name: str
-    verb: str
-
-
-Grants = dict[str, set[Permission]]
+type Grants = dict[str, set[Permission]]
+# The powers that one holder's permission opens.
+type Powers = dict[tuple[str, Permission], set[Power]]
 
 
 def rbac_findings(
@@ -42,22 +35,67 @@ def rbac_findings(
 ) -> Iterator[Finding]:
     before, after = _grants(old, all_namespaces) if old else {}, _grants(new, all_namespaces)
     gained, lost = _beyond(after, before), _beyond(before, after)
-    sensitive = {holder: set(filter(_concerns, found)) for holder, found in gained.items()}
-    if concerns := {c for found in sensitive.values() for p in found for c in _concerns(p)}:
-        message = f"{'Gains' if old else 'Has'} {listed(sorted(concerns), 8)}."
+    verb, own = "Gains" if old else "Has", _own_groups(new)
+    if opened := _new_powers(gained, before, after, own):
+        yield _sensitive(verb, opened)
+    elif lines := _lines({h: set(filter(_is_wildcard, found)) for h, found in gained.items()}):
         # Scaffolding gives most operators `*` on their own APIs.
-        groups = {p.group for found in sensitive.values() for p in found}
-        own = groups <= {api.group for api in provided_apis(new.csv)}
-        severity = Severity.INFO if own else None
-        yield CODES.finding("rbac-sensitive", message, _lines(sensitive), severity=severity)
-    for code, verb, grants in (
-        ("rbac-gained", "Gains" if old else "Has", gained),
-        ("rbac-lost", "Gives up", lost),
-    ):
+        message = f"{verb} wildcard permissions that open no new way to escalate."
+        yield CODES.finding("rbac-sensitive", message, lines, severity=Severity.INFO)
+    for code, words, grants in (("rbac-gained", verb, gained), ("rbac-lost", "Gives up", lost)):
         if total := sum(map(len, grants.values())):
             resources = sorted({_brief(p) for found in grants.values() for p in found})
-            message = f"{verb} {count(total, 'permission')} on {listed(resources, 3)}."
+            message = f"{words} {count(total, 'permission')} on {listed(resources, 3)}."
             yield CODES.finding(code, message, _lines(grants))
+
+
+def kept_powers(
+    start: BundleContents, end: BundleContents, all_namespaces: bool
+) -> Iterator[Finding]:
+    """Report the ways to escalate that the operator has at `end` and had at `start` already."""
+    before, after = _grants(start, all_namespaces), _grants(end, all_namespaces)
+    own = _own_groups(end)
+    new = _new_powers(_beyond(after, before), before, after, own)
+    held = _powers(after, own).items()
+    if kept := {key: rest for key, found in held if (rest := found - new.get(key, set()))}:
+        yield _sensitive("Already has", kept)
+
+
+def _own_groups(contents: BundleContents) -> set[str]:
+    return {api.group for api in provided_apis(contents.csv)}
+
+
+def _powers(grants: Grants, own: Collection[str]) -> Powers:
+    return {
+        (holder, permission): found
+        for holder, permissions in grants.items()
+        for permission in permissions
+        if (found := set(powers(permission, holder, own)))
+    }
+
+
+def _new_powers(gained: Grants, before: Grants, after: Grants, own: Collection[str]) -> Powers:
+    """Leave out what the holder could do by other means: who creates Deployments can run Jobs."""
+    opened: Powers = {}
+    for holder, permissions in gained.items():
+        earlier = {holder: _counterpart(holder, after, before)}
+        held = set[Power]().union(*_powers(earlier, own).values()) if permissions else ()
+        for key, found in _powers({holder: permissions}, own).items():
+            if new := {power for power in found if not power.is_within(held)}:
+                opened[key] = new
+    return opened
+
+
+def _sensitive(verb: str, opened: Powers) -> Finding:
+    grants: Grants = {}
+    for holder, permission in opened:
+        grants.setdefault(holder, set()).add(permission)
+    words = in_words(set[Power]().union(*opened.values()))
+    return CODES.finding("rbac-sensitive", f"{verb} {listed(words, 12)}.", _lines(grants))
+
+
+def _is_wildcard(p: Permission) -> bool:
+    return "*" in (p.group, p.resource, p.verb)
 
 
 def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
@@ -78,11 +116,15 @@ def _grants(contents: BundleContents, all_namespaces: bool) -> Grants:
         cluster_wide = binding["kind"] == "ClusterRoleBinding"
         name = at(binding, "roleRef", "name")
         role = roles.get((at(binding, "roleRef", "kind"), name))
-        whole = [Permission(cluster_wide, _ROLE, name, "", "everything")]
+        whole = [Permission(cluster_wide, ROLE, name, "", "everything")]
+        # The rules of an aggregating role are written by the cluster, from roles that it selects.
+        known = role and not role.get("aggregationRule")
         for subject in list_at(binding, "subjects"):
             kind = "" if subject["kind"] == "ServiceAccount" else f"{subject['kind']} "
-            grant(kind + subject["name"], _expand(role, cluster_wide) if role else whole)
-    for role in roles.values():
+            grant(kind + subject["name"], _expand(role, cluster_wide) if role and known else whole)
+    for (kind, name), role in roles.items():
+        if kind == "ClusterRole" and _BUILT_IN.fullmatch(name or ""):
+            grant(f"ClusterRole {name}", _expand(role, True))
         for label in at(role, "metadata", "labels") or ():
             if label.startswith(_AGGREGATE):
                 grant(f"ClusterRole {label.removeprefix(_AGGREGATE)}", _expand(role, False))
@@ -97,27 +139,31 @@ def _expand(role: Manifest, cluster_wide: bool) -> Iterator[Permission]:
             raise ValueError(f"a rule has more than {_MOST_PERMISSIONS} permissions")
         yield from map(Permission._make, product([cluster_wide], groups, resources, names, verbs))
         for url, verb in product(list_at(rule, "nonResourceURLs"), verbs):
-            yield Permission(cluster_wide, _URL, url, "", verb)
+            yield Permission(cluster_wide, URL, url, "", verb)
 
 
 def _beyond(these: Grants, those: Grants) -> Grants:
-    """Return what only `these` allow. An account on one side alone counts as a renamed one."""
-    renamed = {
-        p for holder in those.keys() - these.keys() if " " not in holder for p in those[holder]
-    }
+    """Return what only `these` allow."""
     result = {}
     for holder, permissions in these.items():
-        others = those.get(holder, set() if " " in holder else renamed)
+        others = _counterpart(holder, these, those)
         rest = permissions - others
         result[holder] = {p for p in rest if not _covered(p, others)} if others else rest
     return result
 
 
+def _counterpart(holder: str, these: Grants, those: Grants) -> set[Permission]:
+    """Return what `those` give the holder. An account on one side alone counts as renamed."""
+    if holder in those or " " in holder:
+        return those.get(holder, set())
+    return {p for other in those.keys() - these.keys() if " " not in other for p in those[other]}
+
+
 def _covered(wanted: Permission, held: Collection[Permission]) -> bool:
     groups, resources = {wanted.group}, {wanted.resource}
-    if wanted.group == _URL:
+    if wanted.group == URL:
         resources |= {wanted.resource[:end] + "*" for end in range(len(wanted.resource) + 1)}
-    elif wanted.group != _ROLE:
+    elif wanted.group != ROLE:
         groups.add("*")
         resources |= {"*", f"*/{wanted.resource.partition('/')[2]}"}
     wider = product(
@@ -126,44 +172,30 @@ def _covered(wanted: Permission, held: Collection[Permission]) -> bool:
     return any(candidate in held for candidate in wider)
 
 
-def _concerns(p: Permission) -> list[str]:
-    if p.group == _ROLE:
-        return [f"the {p.resource} role"] * (p.resource in ("cluster-admin", "admin", "edit"))
-    concerns = []
-    if p.cluster_wide and p.group in ("", "*") and p.resource in ("secrets", "*") and not p.name:
-        concerns.append("cluster-wide access to Secrets")
-    if p.verb in ("escalate", "bind", "impersonate"):
-        concerns.append(f"the {p.verb} verb")
-    if "*" in (p.group, p.resource, p.verb):
-        concerns.append("wildcard permissions")
-    return concerns
-
-
 def _brief(p: Permission) -> str:
-    return _target(p) if p.group in (_ROLE, _URL) or "*" in p.resource else p.resource.split("/")[0]
+    return _target(p) if p.group in (ROLE, URL) or "*" in p.resource else p.resource.split("/")[0]
 
 
 def _target(p: Permission) -> str:
-    if p.group == _ROLE:
+    if p.group == ROLE:
         return f"the {p.resource} role"
     resource, slash, subresource = p.resource.partition("/")
-    if p.group in ("", _URL):
+    if p.group in ("", URL):
         return p.resource
     return f"{resource}.{p.group}{slash}{subresource}"
 
 
 def _lines(grants: Mapping[str, set[Permission]]) -> list[str]:
     """Describe the grants, widest first: those are the ones that a short view shows."""
-    verbs: dict[tuple[bool, bool, str, str], list[str]] = {}
+    verbs: dict[tuple[bool, str, str], list[str]] = {}
     for holder, permissions in grants.items():
         for p in permissions:
             target = _target(p) + (f" named {p.name}" if p.name else "")
             target += ", cluster-wide" if p.cluster_wide else ""
-            grave = set(_concerns(p)) - {"wildcard permissions"}
-            verbs.setdefault((not grave, not p.cluster_wide, holder, target), []).append(p.verb)
+            verbs.setdefault((not p.cluster_wide, holder, target), []).append(p.verb)
     return [
         f"{holder}: {', '.join(sorted(found))} on {target}"
-        for (_, _, holder, target), found in sorted(verbs.items())
+        for (_, holder, target), found in sorted(verbs.items())
     ]
 
 

@@ -1,11 +1,10 @@
-"""What a bundle runs and what it hooks into: images, host access, webhooks and API services."""
+"""How a bundle runs and what it hooks into: host access, webhooks and API services."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
 from olm_components.model.codes import INFO, WARNING, Codes
-from olm_components.model.image_names import split_registry
 from olm_components.model.manifest import (
     Manifest,
     apis,
@@ -28,7 +27,6 @@ CODES = Codes(
         "webhook-intercepts": WARNING,
         "webhooks-changed": INFO,
         "api-services-changed": WARNING,
-        "images-changed": INFO,
     }
 )
 _WEBHOOK_DEFAULTS = {
@@ -44,20 +42,8 @@ _WEBHOOK_DEFAULTS = {
 
 def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
     """`old` and `new` are CSVs. `old` is empty for an install."""
-    if access := sorted(_host_access(new) - _host_access(old)):
-        message = f"{'Now runs' if old else 'Runs'} with {listed(sorted({a[1] for a in access}))}."
-        yield CODES.finding("host-access", message, (f"{where}: {what}" for where, what in access))
-    if foreign := sorted(_intercepted(new) - _intercepted(old)):
-        targets = listed(sorted({target for target, _, _ in foreign}))
-        yield CODES.finding(
-            "webhook-intercepts",
-            f"Admission webhooks {'now ' * bool(old)}see requests for {targets}, "
-            "which the operator does not own.",
-            (
-                f"{operation} {target} (failurePolicy {policy})"
-                for target, operation, policy in foreign
-            ),
-        )
+    yield from _host_findings(_host_access(new) - _host_access(old), "Now runs" if old else "Runs")
+    yield from _intercept_findings(_intercepted(new) - _intercepted(old), "now " * bool(old))
     if lines := list(_webhook_changes(_webhooks(old), _webhooks(new))):
         message = f"Makes {count(len(lines), 'change')} to webhooks."
         yield CODES.finding(
@@ -71,7 +57,30 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
             "incomplete and namespaces cannot finish deleting.",
             (f"{'adds' if api in now else 'removes'} {api}" for api in sorted(was ^ now)),
         )
-    yield from _image_findings(old, new)
+
+
+def kept_access(start: Manifest, end: Manifest) -> Iterator[Finding]:
+    """Report the reach that the CSV `end` has, and that `start` had already."""
+    yield from _host_findings(_host_access(start) & _host_access(end), "Already runs")
+    yield from _intercept_findings(_intercepted(start) & _intercepted(end), "already ")
+
+
+def _host_findings(access: set[tuple[str, str]], verb: str) -> Iterator[Finding]:
+    if access:
+        message = f"{verb} with {listed(sorted({what for _, what in access}))}."
+        details = (f"{where}: {what}" for where, what in sorted(access))
+        yield CODES.finding("host-access", message, details)
+
+
+def _intercept_findings(requests: set[tuple[str, str, str]], when: str) -> Iterator[Finding]:
+    if requests:
+        targets = listed(sorted({target for target, _, _ in requests}))
+        yield CODES.finding(
+            "webhook-intercepts",
+            f"Admission webhooks {when}see requests for {targets}, "
+            "which the operator does not own.",
+            (f"{verb} {target} (failurePolicy {fail})" for target, verb, fail in sorted(requests)),
+        )
 
 
 def _host_access(csv: Manifest) -> set[tuple[str, str]]:
@@ -141,47 +150,6 @@ def _webhook_changes(old: Mapping[str, Manifest], new: Mapping[str, Manifest]) -
                 )
                 lines.append(f"{name}: {'.'.join(keys)} {was} → {now}")
             yield from sorted(lines)
-
-
-def _image_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
-    before, after = _images(old), _images(new)
-    lines = [
-        f"{before[where]} → {image}" if where in before else f"adds {image}"
-        for where, image in after.items()
-        if image not in before.values()
-    ]
-    lines += [
-        f"removes {image}"
-        for where, image in before.items()
-        if where not in after and image not in after.values()
-    ]
-    if lines := list(dict.fromkeys(lines)):
-        registries = sorted(
-            set(map(_registry, after.values())) - set(map(_registry, before.values()))
-        )
-        message = f"{'Changes' if old else 'Uses'} {count(len(lines), 'image')}"
-        if registries:
-            message += f"{', and now pulls' if old else ''} from {listed(registries)}"
-        yield CODES.finding("images-changed", f"{message}.", lines)
-
-
-def _images(csv: Manifest) -> dict[str, str]:
-    """Return the images by container, then the operands' by their names."""
-    images = {where: container.get("image") for where, container in containers(csv)}
-    named = [
-        (image.get("name"), image.get("image")) for image in list_at(csv, "spec", "relatedImages")
-    ]
-    for _, container in containers(csv):
-        variables = ((v["name"], v.get("value")) for v in list_at(container, "env"))
-        named += [(name, value) for name, value in variables if name.startswith("RELATED_IMAGE")]
-    for name, image in named:
-        if image not in images.values():
-            images[name if name and name not in images else image] = image
-    return {where: image for where, image in images.items() if image}
-
-
-def _registry(image: str) -> str:
-    return split_registry(image)[0]
 
 
 def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:

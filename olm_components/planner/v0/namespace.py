@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from olm_components.model.catalog import Package
 from olm_components.model.codes import finding
 from olm_components.model.ownership import dependents_of
@@ -144,7 +142,6 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
         if each.reinstall
     ]
     goal = _goal(namespace.name, live, states, plans, steps)
-    goal = replace(goal, block=around.desired.block)
     return NamespaceOutcome(plans, paths, goal, reinstalls, lingering)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from olm_components.model.errors import OlmError
 from olm_components.stack.load import is_url
+from olm_components.stack.policy import POLICY_FILE
 from olm_components.stack.selection import Selection
 from olm_components.workflow.ci.settings import read_settings
 from olm_components.workflow.git import git_paths, object_id, top_of
@@ -12,7 +13,7 @@ from olm_components.workflow.locking.manifests import locations
 from olm_components.workflow.workspace import Workspace
 
 # What every stack's run is made of, beside the Python files at the top.
-_PROGRAM = ("Pulumi.yaml", "requirements.txt", "pyproject.toml", "uv.lock", "vendor")
+_PROGRAM = ("Pulumi.yaml", POLICY_FILE, "requirements.txt", "pyproject.toml", "uv.lock", "vendor")
 _NAMES = ("--name-only", "--no-renames", "-z")
 
 

@@ -9,6 +9,7 @@ import msgspec
 from olm_components.model.catalog import Bundle, BundleContents, Catalog
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import digest_of, plain
+from olm_components.model.policy import Policy
 from olm_components.model.v0.api import CatalogSourceSettings, CatalogSourceSpec
 from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredNamespace, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
@@ -20,6 +21,7 @@ from olm_components.planner.v0.objects import without_secret_values
 from olm_components.planner.v0.olm_changes import global_namespace
 from olm_components.stack.load import StackFile, project_name
 from olm_components.stack.lock import Lock
+from olm_components.stack.policy import read_policy
 from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
 from olm_components.stack.to_desired import desired_namespaces
@@ -125,6 +127,10 @@ class LockedStack:
             raise self.stack.error(("olm",), str(error)) from None
 
     @cached_property
+    def policy(self) -> Policy:
+        return read_policy(self.stack.project)
+
+    @cached_property
     def namespaces(self) -> tuple[DesiredNamespace, ...]:
         return desired_namespaces(self.stack, self.lock, self.secret_revisions)
 
@@ -165,6 +171,7 @@ class LockedStack:
             catalogs={name: catalog(name) for name in declaration.catalogs},
             namespaces=self.namespaces,
             block=declaration.block,
+            policy=self.policy,
             pull_bundles=declaration.pull_bundles,
         )
 

@@ -15,7 +15,7 @@ from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
 from olm_components.model.manifest import Manifest, at, of_kind
 from olm_components.model.plan import Finding, Severity
-from olm_components.model.policy import Acceptance
+from olm_components.model.policy import NO_POLICY, Acceptance
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.api import InstallPlan
 from olm_components.model.v0.observed import NamespaceState
@@ -44,17 +44,16 @@ def clear_the_way(
     """
     moving = {csv: each for each in goal.targets for csv in plan.csvs if csv in each.versions}
     path_of = {csv: _path(client, goal, live, plan, csv, each) for csv, each in moving.items()}
-    found = check_paths(list(path_of.values()), client)
+    found = check_paths(list(path_of.values()), client, policy=goal.policy or NO_POLICY)
     errors, in_the_way = [], []
     for csv, target in sorted(moving.items()):
         bindings, problems = _rebound(client, goal, plan, csv, target)
         findings = dict.fromkeys((*found[csv], *problems))
         in_the_way += bindings
-        accepted = {(each.code, each.version) for each in target.accept}
         # After a reinstall nothing runs to compare with, and all that the bundle has looks new.
         compared = csv in goal.unread or path_of[csv].live_csv or not target.reinstall
         blocking = goal.block if compared else ()
-        judged = apply_policy(findings, accepted, blocking, target.version, CODES)
+        judged = apply_policy(findings, target.accept, blocking, target.version, CODES)
         errors += [(csv, each) for each in judged if each.severity is Severity.ERROR]
     for binding in () if errors else in_the_way:
         metadata = binding["metadata"]

@@ -20,6 +20,7 @@ from olm_components.stack.load import (
     load_stack,
     project_name,
 )
+from olm_components.stack.policy import POLICY_FILE, read_policy
 from olm_components.stack.tree import Node, read_tree
 from olm_components.workflow.git import Revision, top_of
 from olm_components.workflow.locking.locked_stack import LockedStack
@@ -33,7 +34,7 @@ def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
     """Load the stack from a temporary copy of that revision, or yield None if it is not there.
 
     The copy holds only what the stack reads: its layers, lock, manifests and catalog files,
-    Pulumi.yaml and the stack's Pulumi settings.
+    Pulumi.yaml, the policy and the stack's Pulumi settings.
     """
     # The ref is the project's, also where `stacks` is a link or a submodule.
     above = file.parent.parent if file.parent.name == "stacks" else file.parent
@@ -67,6 +68,7 @@ def _copied(revision: Revision, file: Path) -> StackFile:
     lock = file.with_suffix(".lock")
     _require_history(revision, lock)
     paths = [lock, folder / f"Pulumi.{file.name}", folder.parent / "Pulumi.yaml"]
+    paths.append(folder.parent / POLICY_FILE)
     for where, location in locations(stack):
         if not is_url(location):
             paths.append(folder / location)
@@ -76,6 +78,11 @@ def _copied(revision: Revision, file: Path) -> StackFile:
     # A catalog may be anywhere, since the lock's digest tells if it has changed.
     named = (entry.path or entry.config_map for entry in stack.declaration.catalogs.values())
     revision.copy([*paths, *(Path(os.path.normpath(folder / path)) for path in named if path)])
+    try:
+        read_policy(stack.project)
+    except InputError:
+        # A change that mends a broken policy must not be stopped by the broken one.
+        (stack.project / POLICY_FILE).unlink(missing_ok=True)
     return stack
 
 
@@ -142,4 +149,4 @@ def applied_baseline(locked: LockedStack, name: str, owner: str) -> Baseline:
     with suppress(InputError):
         objects = desired_objects(locked, desired, empty)
     state = as_if_applied(with_objects(desired, objects), running, owner)
-    return Baseline(name, state, catalogs, objects)
+    return Baseline(name, state, catalogs, objects, desired)

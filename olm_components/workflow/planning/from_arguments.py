@@ -1,6 +1,7 @@
 """Plans one namespace that a Pulumi program declares, with no stack file and no lock."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from olm_components.model.v0.work import Preparation
 from olm_components.planner.v0.olm_changes import global_namespace
 from olm_components.planner.v0.pins import PinError
 from olm_components.stack.convert import convert_arguments
+from olm_components.stack.policy import project_around, read_policy
 from olm_components.stack.schema import OperatorEntry
 from olm_components.stack.to_desired import PinnedOperator, desired_namespace
 from olm_components.stack.validate import validate_operator
@@ -79,7 +81,11 @@ def plan_arguments(
         group = DesiredGroup(spec=OperatorGroupSpec(target_namespaces=targets))
     namespaces = (desired_namespace(namespace, operators, group, error),)
     catalogs = {key: source.catalog for key, source in sources.items()}
-    desired = Desired(name, owner, whole=False, catalogs=catalogs, namespaces=namespaces)
+    # Pulumi runs a program in its project's folder, or in one below it.
+    policy = read_policy(project_around(Path()))
+    desired = Desired(
+        name, owner, whole=False, catalogs=catalogs, namespaces=namespaces, policy=policy
+    )
     contents = {key: source.catalog for key, source in opened.items()}
     return evaluate(desired, Baseline("cluster", state), opened, contents, access)
 

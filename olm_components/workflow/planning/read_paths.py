@@ -14,6 +14,7 @@ from olm_components.model.facts import ClusterFacts
 from olm_components.model.manifest import CsvKey, Manifest, at
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.platform import platform
+from olm_components.model.policy import NO_POLICY, Policy
 from olm_components.model.upgrade_path import ReadBundle, UpgradePath
 from olm_components.planner.checks.check import Site, run_checks
 from olm_components.planner.checks.unread import needs
@@ -43,6 +44,7 @@ def check_paths(
     unread: Severity | None = Severity.ERROR,
     olm_version: str = "",
     other_csvs: Mapping[CsvKey, Manifest] = {},
+    policy: Policy = NO_POLICY,
 ) -> dict[str, tuple[Finding, ...]]:
     """Return the findings of each operator, in an order that depends on nothing but the input.
 
@@ -53,7 +55,8 @@ def check_paths(
     target = platform(kube_version, openshift_version)
     moving = [path for path in paths if path.hops]
     with ThreadPoolExecutor(_READERS) as pool:
-        starts = pool.map(partial(_read_start, judged=target is not None, moving=moving), paths)
+        read_start = partial(_read_start, judged=target is not None, moving=moving, policy=policy)
+        starts = pool.map(read_start, paths)
         hops = [pool.map(partial(_read, path), path.hops) for path in paths]
         paths = [
             replace(path, read_start=start, read_hops=tuple(read))
@@ -65,7 +68,7 @@ def check_paths(
         answers = _answers(client, paths, pods=not facts.openshift_version)
         facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
-    site = Site(paths, facts, current, target, unread)
+    site = Site(paths, facts, current, target, unread, policy)
     return {path.operator: run_checks(CHECKS, path, site) for path in paths}
 
 
@@ -77,14 +80,14 @@ def _read(path: UpgradePath, bundle: Bundle) -> ReadBundle:
 
 
 def _read_start(
-    path: UpgradePath, judged: bool, moving: Sequence[UpgradePath]
+    path: UpgradePath, judged: bool, moving: Sequence[UpgradePath], policy: Policy
 ) -> ReadBundle | None:
     """Read what is installed. An operator that stays costs a pull only if a check needs that."""
     start, live = path.start, path.live_csv
     needed = not live and (
         any(map(path.touches, moving)) or (judged and start and not path.summary_of(start))
     )
-    read = _read(path, start) if start and (path.hops or needed) else None
+    read = _read(path, start) if start and (path.hops or needed or policy.judges_bundles) else None
     if live and not (read and read.whole):
         return ReadBundle(at(live, "spec", "version") or "", BundleContents(dict(live)))
     if start and not read:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -27,7 +28,7 @@ from olm_components.planner.v0.placement import planned_placement
 from olm_components.planner.v0.predict import Prediction, predict
 from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.v0.resolution import VisibleCatalog
-from olm_components.planner.v0.verdict import judge
+from olm_components.planner.v0.verdict import judge, under_policy
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
@@ -47,6 +48,8 @@ class Baseline:
     # For an assumed state: where the installed bundles came from, by namespace and package.
     catalogs: Mapping[OperatorKey, OpenCatalog] = field(default_factory=dict)
     objects: Sequence[DesiredObject] = ()
+    # The stack that led to an assumed state.
+    desired: Desired | None = None
 
     @classmethod
     def live(cls, access: Access) -> Baseline:
@@ -154,7 +157,15 @@ def evaluate(
     paths = _placed(paths, desired, state, compared)
     staying = _other_csvs(paths, state, prediction)
     found = check_paths(
-        paths, client, upgrade.kubernetes, upgrade.openshift, gone, unread, olm_version, staying
+        paths,
+        client,
+        upgrade.kubernetes,
+        upgrade.openshift,
+        gone,
+        unread,
+        olm_version,
+        staying,
+        desired.policy,
     )
 
     more: dict[OperatorKey, list[Finding]] = {}
@@ -179,10 +190,12 @@ def evaluate(
             finding("checks-skipped", message, sorted(unread_csvs), severity=Severity.WARNING)
         )
 
-    plan = judge(prediction, desired, baseline.name, general, more)
+    today = datetime.now(UTC).date()
+    plan = judge(prediction, desired, baseline.name, general, more, today, baseline.desired)
     goals = {
         name: replace(
-            goal, unread=tuple(m.csv for step in goal.steps for m in step if m.csv in unread_csvs)
+            under_policy(goal, desired, today),
+            unread=tuple(m.csv for step in goal.steps for m in step if m.csv in unread_csvs),
         )
         for name, goal in prediction.work.goals.items()
     }

@@ -3,9 +3,16 @@ import pytest
 from olm_components.planner.checks.rbac import rbac_findings
 from tests.planner.checks.support import codes, contents, only
 
+ADMISSION, CERTIFICATES = "admissionregistration.k8s.io", "certificates.k8s.io"
+SECURITY = "security.openshift.io"
+
 
 def rule(resources, verbs, group="", **more):
     return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split(), **more}
+
+
+def scc(name):
+    return rule("securitycontextconstraints", "use", SECURITY, resourceNames=[name])
 
 
 def compare(old, new):
@@ -34,7 +41,7 @@ def test_regrouping_is_no_change():
 def test_wider_rules_cover_narrower_ones(wide, narrow):
     assert compare([wide], [wide, narrow]) == []
     assert codes(compare([wide], [narrow])) == ["rbac-lost"]
-    assert codes(compare([narrow], [wide]), "info") == ["rbac-gained"]
+    assert only(compare([narrow], [wide]), "rbac-gained").severity == "info"
 
 
 def test_a_resource_does_not_cover_its_subresources():
@@ -49,12 +56,80 @@ def test_a_resource_does_not_cover_its_subresources():
         (rule("clusterroles", "escalate", "rbac.authorization.k8s.io"), "escalate"),
         (rule("clusterroles", "bind", "rbac.authorization.k8s.io"), "bind"),
         (rule("users", "impersonate"), "impersonate"),
-        (rule("pods", "*"), "wildcard"),
+        (rule("clusterroles", "*", "rbac.authorization.k8s.io"), "escalate"),
+        (rule("secrets", "create"), "writes to Secrets"),
+        (rule("pods", "*"), "workload creation"),
+        (rule("cronjobs", "patch", "batch"), "changes to workloads"),
+        (rule("pods/exec", "get"), "exec in pods"),
+        (rule("*/exec", "create"), "exec in pods"),
+        (rule("pods/ephemeralcontainers", "patch"), "ephemeral containers"),
+        (rule("persistentvolumes", "create"), "PersistentVolume creation"),
+        (rule("nodes/proxy", "get"), "nodes/proxy"),
+        (rule("nodes", "patch"), "changes to nodes"),
+        (rule("namespaces", "patch"), "changes to namespaces"),
+        (rule("serviceaccounts/token", "create"), "token creation"),
+        (rule("serviceaccounts/token", "create", resourceNames=["x"]), "token creation for x"),
+        (rule("certificatesigningrequests/approval", "update", CERTIFICATES), "approval"),
+        (rule("signers", "sign", CERTIFICATES), "certificate signing"),
+        (rule("mutatingwebhookconfigurations", "create", ADMISSION), "admission webhooks"),
+        (rule("validatingadmissionpolicybindings", "delete", ADMISSION), "admission policies"),
+        (rule("apiservices", "update", "apiregistration.k8s.io"), "API services"),
+        (rule("subscriptions", "create", "operators.coreos.com"), "operator installation"),
+        (scc("privileged"), "use of the privileged SCC"),
+        (rule("securitycontextconstraints", "use", SECURITY), "every SCC"),
+        (rule("securitycontextconstraints", "patch", SECURITY), "control of SCCs"),
+        (rule("builds/custom", "create", "build.openshift.io"), "privileged builds"),
+        (rule("machineconfigs", "create", "machineconfiguration.openshift.io"), "MachineConfigs"),
+        (rule("groups", "update", "user.openshift.io"), "control of logins"),
+        (rule("*", "create", "other.example.com"), "wildcard writes to other.example.com"),
     ],
 )
 def test_sensitive_permissions_warn_when_gained_and_not_again(gained, words):
-    assert words in only(compare([], [gained]), "rbac-sensitive").message
+    found = only(compare([], [gained]), "rbac-sensitive")
+    assert (words in found.message, found.severity) == (True, "warning")
     assert codes(compare([gained], [gained, rule("nodes", "get")])) == ["rbac-gained"]
+
+
+@pytest.mark.parametrize(
+    ("held", "gained"),
+    [
+        ([], rule("pods pods/log nodes namespaces persistentvolumes", "get list watch")),
+        ([], rule("secrets", "get", resourceNames=["one"])),
+        ([], rule("serviceaccounts/token", "create", resourceNames=["demo"])),
+        ([], rule("signers", "sign", CERTIFICATES, resourceNames=["example.com/own"])),
+        ([], scc("nonroot-v2")),
+        ([], rule("configmaps", "*")),
+        ([], rule("deployments", "create")),
+        ([], rule("secrets", "get", "core")),
+        ([rule("deployments", "create", "apps")], rule("jobs", "create patch", "batch")),
+        ([rule("secrets", "list")], rule("secrets", "get watch")),
+    ],
+)
+def test_what_opens_no_new_way_does_not_warn(held, gained):
+    assert codes(compare(held, [*held, gained]), "warning") == []
+
+
+def test_a_power_that_spreads_from_a_namespace_to_the_cluster_is_new():
+    rules = [rule("pods", "create")]
+    local, wide = contents(permissions=rules), contents(cluster_permissions=rules)
+    messages = [
+        only(rbac_findings(old, new, False), "rbac-sensitive").message
+        for old, new in ((contents(), local), (local, wide))
+    ]
+    assert messages == ["Gains workload creation in its namespaces.", "Gains workload creation."]
+
+
+def test_everything_is_said_once():
+    found = compare([], [rule("*", "*", "*"), rule("secrets", "get")])
+    assert only(found, "rbac-sensitive").message == "Gains every permission on every resource."
+
+
+def test_rewriting_a_role_of_the_clusters_own_counts():
+    role = {"kind": "ClusterRole", "metadata": {"name": "system:basic-user"}}
+    new = contents(manifests=[role | {"rules": [rule("secrets", "list")]}])
+    assert only(rbac_findings(contents(), new, False), "rbac-sensitive").details == (
+        "ClusterRole system:basic-user: list on secrets, cluster-wide",
+    )
 
 
 def test_a_wildcard_on_its_own_api_is_only_noted():

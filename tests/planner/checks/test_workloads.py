@@ -1,5 +1,3 @@
-import pytest
-
 from olm_components.planner.checks.workloads import workload_findings
 from tests.planner.checks.support import codes, contents, only
 
@@ -30,12 +28,6 @@ def test_host_access_warns_when_it_is_new():
     assert compare(new, new) == compare(new, contents()) == []
 
 
-def test_a_new_registry_is_named():
-    (found,) = compare(contents(image="quay.io/a/b:1"), contents(image="ghcr.io/a/b:2"))
-    assert found.message == "Changes 1 image, and now pulls from ghcr.io."
-    assert found.details == ("quay.io/a/b:1 → ghcr.io/a/b:2",)
-
-
 def test_environment_values_are_not_shown():
     new = contents()
     pod_of(new)["containers"][0]["env"] = [{"name": "TOKEN", "value": "s3cret"}]
@@ -61,17 +53,3 @@ def test_api_services():
     owned = [{"group": "metrics.example.com", "version": "v1", "kind": "Reading"}]
     (found,) = compare(contents(), contents(spec={"apiservicedefinitions": {"owned": owned}}))
     assert found.details == ("adds Reading in metrics.example.com/v1",)
-
-
-@pytest.mark.parametrize(
-    ("image", "registry"),
-    [
-        ("localhost/op:1", "localhost"),
-        ("Mirror/op:1", "Mirror"),
-        ("index.docker.io/team/op:1", "docker.io"),
-        ("localhost:1", "docker.io"),
-    ],
-)
-def test_a_registry_is_told_by_dockers_rules(image, registry):
-    (found,) = compare(contents(image="quay.io/a/b:1"), contents(image=image))
-    assert found.message == f"Changes 1 image, and now pulls from {registry}."

@@ -1,6 +1,9 @@
 """The checks that run on every upgrade path under OLM v0, in the order of their findings."""
 
 from olm_components.model.codes import PLAN_CODES
+from olm_components.planner.checks.compliance import COMPLIANCE
+from olm_components.planner.checks.images import IMAGES
+from olm_components.planner.checks.publisher import PUBLISHER
 from olm_components.planner.checks.rbac import PERMISSIONS
 from olm_components.planner.checks.summary import summary_of
 from olm_components.planner.checks.unread import UNREAD_BUNDLES, UNREAD_FACTS
@@ -29,7 +32,10 @@ CHECKS = (
     CRD_UPDATES,
     PERMISSIONS,
     WORKLOADS,
-    summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS),
+    IMAGES,
+    PUBLISHER,
+    COMPLIANCE,
+    summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS, IMAGES),
     UNDO,
     REQUIREMENTS,
     SETTINGS,
