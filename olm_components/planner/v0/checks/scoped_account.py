@@ -15,7 +15,7 @@ from olm_components.planner.checks.check import Check, Site
 from olm_components.planner.v0.checks.writes import RBAC, TYPED_KINDS, hop_writes, served_by
 
 CODES = Codes({"account-lacks-rights": ERROR})
-_CLUSTER_WIDE = ("Cluster", "Console", "PriorityClass", "Mutating", "Validating")
+_CLUSTER_WIDE = ("ClusterRole", "Console", "PriorityClass", "Mutating", "Validating")
 # OLM writes CRDs with its own rights, and Kubernetes makes the pods.
 _NOT_SCOPED = ("CustomResourceDefinition", "Pod")
 
