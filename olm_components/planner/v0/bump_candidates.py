@@ -8,6 +8,7 @@ from olm_components.model.plan import Finding, OperatorPlan, Severity
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.versions import Version
 from olm_components.planner.v0.checks.all_checks import CODES
+from olm_components.planner.v0.legs import Leg, Legs, Stops
 from olm_components.planner.v0.namespace import start_of
 from olm_components.planner.v0.pins import PinError, find_bundle
 from olm_components.planner.v0.resolution import Resolver, UnresolvableError, VisibleCatalog, walk
@@ -46,3 +47,20 @@ def first_fatal(operators: Iterable[OperatorPlan]) -> Finding | None:
     errors = (f for each in operators for f in each.findings if f.severity is Severity.ERROR)
     fatal = (f for f in errors if CODES[f.code] == (Severity.ERROR, False))
     return next(fatal, None)
+
+
+def fixes_elsewhere(package: Package, channel: str, start: Bundle, cut: bool) -> dict[str, str]:
+    """Return the newest patch of a bundle's minor version by channel, if it is in another channel.
+
+    `cut` says that the catalog is served cut off at the pin.
+    """
+
+    def minor(bundle: Bundle) -> tuple[int, int]:
+        version = Version.tolerant(bundle.version)
+        return version.major, version.minor
+
+    legs = Legs(package, Stops.ANYWHERE if cut else Stops.ON_THE_PATH).starting_at(start, channel)
+    patches = [Leg(channel, start), *(leg for leg in legs if minor(leg.bundle) == minor(start))]
+    # Of equals the first wins, and the pin's own channel comes first.
+    best = max(patches, key=lambda leg: Version.tolerant(leg.bundle.version))
+    return {} if best.channel == channel else {best.channel: best.bundle.version}

@@ -8,6 +8,7 @@ from olm_components.report.outdated import Outdated
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.bump import Search
+from olm_components.workflow.updates.fixes import fixes
 
 
 def outdated(locked: LockedStack, baseline: Baseline) -> Iterator[Outdated]:
@@ -48,5 +49,6 @@ def outdated(locked: LockedStack, baseline: Baseline) -> Iterator[Outdated]:
             head=head,
             held=reach.held.get(name, "") if head != reachable else "",
             newer_channels={c: v for c, v in ends.items() if is_lower(head or pin.version, v)},
+            fixes=fixes(locked, opened, name),
             deprecations=(*deprecated, *gone[:1]),
         )

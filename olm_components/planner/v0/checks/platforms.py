@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents, Property
 from olm_components.model.codes import ERROR, Codes
-from olm_components.model.manifest import Api, Manifest, at, native_apis
+from olm_components.model.manifest import Api, Manifest, at, native_apis, shown
 from olm_components.model.plan import Finding, Severity
-from olm_components.model.platform import Minor, Platform, same_release
+from olm_components.model.platform import Minor, Platform, listed_releases, same_release
 from olm_components.model.properties import MAX_OPENSHIFT_VERSION
+from olm_components.model.removed_apis import NEWEST, removed_in
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.versions import Version
 from olm_components.model.wording import count, listed
@@ -21,42 +24,9 @@ CODES = Codes(
         "native-api-missing": ERROR,
     }
 )
-# The minor version of Kubernetes 1 that stopped serving each API, or one kind of it.
-_REMOVED = {
-    "apps/v1beta1": 16,
-    "apps/v1beta2": 16,
-    "extensions/v1beta1": 16,
-    "extensions/v1beta1 Ingress": 22,
-    "admissionregistration.k8s.io/v1beta1 MutatingWebhookConfiguration": 22,
-    "admissionregistration.k8s.io/v1beta1 ValidatingWebhookConfiguration": 22,
-    "apiextensions.k8s.io/v1beta1": 22,
-    "apiregistration.k8s.io/v1beta1": 22,
-    "authentication.k8s.io/v1beta1 TokenReview": 22,
-    "authorization.k8s.io/v1beta1": 22,
-    "certificates.k8s.io/v1beta1 CertificateSigningRequest": 22,
-    "coordination.k8s.io/v1beta1 Lease": 22,
-    "networking.k8s.io/v1beta1 Ingress": 22,
-    "networking.k8s.io/v1beta1 IngressClass": 22,
-    "rbac.authorization.k8s.io/v1beta1": 22,
-    "scheduling.k8s.io/v1beta1 PriorityClass": 22,
-    "storage.k8s.io/v1beta1 CSIDriver": 22,
-    "storage.k8s.io/v1beta1 CSINode": 22,
-    "storage.k8s.io/v1beta1 StorageClass": 22,
-    "storage.k8s.io/v1beta1 VolumeAttachment": 22,
-    "autoscaling/v2beta1": 25,
-    "batch/v1beta1": 25,
-    "discovery.k8s.io/v1beta1": 25,
-    "events.k8s.io/v1beta1": 25,
-    "node.k8s.io/v1beta1": 25,
-    "policy/v1beta1": 25,
-    "autoscaling/v2beta2": 26,
-    "flowcontrol.apiserver.k8s.io/v1beta1": 26,
-    "storage.k8s.io/v1beta1 CSIStorageCapacity": 27,
-    "flowcontrol.apiserver.k8s.io/v1beta2": 29,
-    "flowcontrol.apiserver.k8s.io/v1beta3": 32,
-}
 # OLM creates these in the current API, whatever the manifest says.
 _REWRITTEN = ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+_OPENSHIFT_VERSIONS = "com.redhat.openshift.versions"
 
 
 def _min_kube_version(csv: Manifest) -> Version | None:
@@ -67,15 +37,11 @@ def _min_kube_version(csv: Manifest) -> Version | None:
     return Version.tolerant(text) if text else None
 
 
-def _removal(api: Api) -> int | None:
-    return _REMOVED.get(f"{api.api_version} {api.kind}") or _REMOVED.get(api.api_version)
-
-
 def _removed(apis: Iterable[Api], target: Platform | None) -> list[str]:
     return [
         f"{api}, removed in Kubernetes 1.{minor}"
         for api in sorted(apis)
-        if (minor := _removal(api)) and (target is None or target.kube.minor >= minor)
+        if (minor := removed_in(api)) and minor <= (target.kube.minor if target else NEWEST)
     ]
 
 
@@ -125,10 +91,13 @@ def version_findings(contents: BundleContents, cluster: Platform | None) -> Iter
         )
 
 
+def _max_openshift_versions(properties: Iterable[Property]) -> list[str]:
+    return [str(p.value).strip('"') for p in properties if p.type == MAX_OPENSHIFT_VERSION]
+
+
 def openshift_limit(properties: Iterable[Property], target: Minor) -> str | None:
     """Say why OLM would refuse the cluster's upgrade to that release."""
-    values = [str(p.value).strip('"') for p in properties if p.type == MAX_OPENSHIFT_VERSION]
-    if not values:
+    if not (values := _max_openshift_versions(properties)):
         return None
     found = re.fullmatch(r"v?(\d+)(?:\.(\d+)(?:\.0)?)?", values[0].strip())
     if not found or len(values) > 1:
@@ -137,21 +106,67 @@ def openshift_limit(properties: Iterable[Property], target: Minor) -> str | None
     return f"olm.maxOpenShiftVersion is {values[0]}" if most < target else None
 
 
+class _Listing(NamedTuple):
+    """The OpenShift releases for which a bundle is published. OLM does not enforce them."""
+
+    first: Minor
+    last: Minor | None
+    statement: str
+
+
+def _listing(contents: BundleContents | None) -> _Listing | None:
+    """Read the bundle's annotation or, as some publishers put it there, the CSV's."""
+    if not contents:
+        return None
+    own = contents.annotations.get(_OPENSHIFT_VERSIONS)
+    text = str(own or at(contents.csv, "metadata", "annotations", _OPENSHIFT_VERSIONS) or "")
+    found = listed_releases(text)
+    return _Listing(*found, f"{_OPENSHIFT_VERSIONS} is {shown(text)}") if found else None
+
+
+def too_old(
+    properties: Iterable[Property], contents: BundleContents | None, target: Platform
+) -> list[str]:
+    """Say why a bundle does not last until `target`. The same then holds for any later release."""
+    found = []
+    if target.openshift:
+        found.append(openshift_limit(properties, target.openshift))
+        if (listing := _listing(contents)) and listing.last and listing.last < target.openshift:
+            found.append(listing.statement)
+    if contents:
+        found += [f"needs {api}" for api in _removed(native_apis(contents.csv), target)]
+        found += [f"has a {api}" for api in _removed(_manifest_apis(contents), target)]
+    return [reason for reason in found if reason]
+
+
+def too_new(contents: BundleContents | None, target: Platform) -> list[str]:
+    """Say why a bundle needs a later release than `target`."""
+    found = []
+    with suppress(ValueError):
+        if contents and (least := _min_kube_version(contents.csv)) and least > target.kube:
+            found.append(f"minKubeVersion is {least}")
+    if target.openshift and (listing := _listing(contents)) and listing.first > target.openshift:
+        found.append(listing.statement)
+    return found
+
+
 def reasons_against(
     properties: Iterable[Property], contents: BundleContents | None, target: Platform
 ) -> list[str]:
     """Say why an operator cannot stay at a bundle once the cluster is at `target`."""
-    found = [target.openshift and openshift_limit(properties, target.openshift)]
-    if contents:
-        try:
-            least = _min_kube_version(contents.csv)
-        except ValueError:
-            least = None
-        if least and least > target.kube:
-            found.append(f"minKubeVersion is {least}")
-        found += [f"needs {api}" for api in _removed(native_apis(contents.csv), target)]
-        found += [f"has a {api}" for api in _removed(_manifest_apis(contents), target)]
-    return [reason for reason in found if reason]
+    return [*too_old(properties, contents, target), *too_new(contents, target)]
+
+
+def stated_limit(
+    properties: Iterable[Property], contents: BundleContents | None, target: Platform
+) -> str:
+    """Quote the last release that a bundle claims to work on. Only OpenShift has fields for it."""
+    if not target.openshift:
+        return ""
+    found = [f"olm.maxOpenShiftVersion is {each}" for each in _max_openshift_versions(properties)]
+    if (listing := _listing(contents)) and listing.last:
+        found.append(listing.statement)
+    return "; ".join(found)
 
 
 def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
