@@ -13,7 +13,7 @@ type _Row = tuple[str, str]
 
 def render_upgrade(upgrade: ClusterUpgrade) -> str:
     parts = [[one_line(_verdict(upgrade))]]
-    if not upgrade.clear or upgrade.catalogs:
+    if any(step.kind is not StepKind.CLUSTER for step in upgrade.steps):
         parts += [list(_step(upgrade, n, step)) for n, step in enumerate(upgrade.steps, 1)]
     parts.append(list(columns(_remarks(upgrade))))
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"

@@ -100,7 +100,10 @@ class Outlook:
             return (leg for leg in ordered if goal(leg.bundle) and legs.usable(leg.bundle))
 
         if first := next(ways_in(), None):
-            stays = (first.channel, first.bundle.name) == (self.pin.channel, self.pin.csv)
+            # An Automatic operator runs a later bundle than its pin, which the lock still needs.
+            listed = {entry.name for entry in legs.package.channels[first.channel].entries}
+            same = (first.channel, first.bundle.name) == (self.pin.channel, self.running.name)
+            stays = same and self.pin.csv in listed
             return Need(allows, None if stays else ways_in)
         # Only an entry can consent to a reinstall, and a dependency has none.
         return Need(allows, reinstalls, True) if self.pin.asked and any(reinstalls()) else None

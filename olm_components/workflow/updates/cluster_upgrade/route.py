@@ -67,7 +67,9 @@ def _coming(locked: LockedStack, sources: Mapping[str, str]) -> Iterator[tuple[s
     for name, source in sources.items():
         if entry := locked.stack.declaration.catalogs.get(name):
             opened = locked.access.reader.open(source)
-            here = entry.path and locked.stack.locate(entry.path).resolve() == Path(source).resolve()
+            here = (
+                entry.path and locked.stack.locate(entry.path).resolve() == Path(source).resolve()
+            )
             if not (here or entry.image == source) or opened.digest != locked.opened[name].digest:
                 yield name, opened
 

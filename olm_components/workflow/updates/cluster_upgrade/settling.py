@@ -6,6 +6,7 @@ from itertools import islice, product
 
 from msgspec.structs import replace
 
+from olm_components.model.wording import listed
 from olm_components.planner.v0.legs import Leg, Test
 from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.updates.bump import moved
@@ -40,7 +41,8 @@ def settle(stage: Stage, home: str, needs: Mapping[str, Need], opened: Opened) -
             }
             if not (why := stage.why_not(home, moves, opened, reinstall)):
                 return moves, ""
-            refusals[key] = why
+            tried = (f"{name} {leg.bundle.version}" for name, leg in legs.items())
+            refusals[key] = f"not {listed(tried)}: {why}"
     return {}, next(iter(refusals.values()), "")
 
 
