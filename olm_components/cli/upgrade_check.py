@@ -78,7 +78,9 @@ def check_catalog_names(workspace: Workspace, stacks: Sequence[str], request: Re
             raise LineError(f"no catalog {name!r} is declared; {did_you_mean(name, declared)}")
 
 
-def bump_for(request: Request, workspace: Workspace, stack: str, output: str, dry_run: bool) -> None:
+def bump_for(
+    request: Request, workspace: Workspace, stack: str, output: str, dry_run: bool
+) -> None:
     """Make the next step of the upgrade in one stack. Exit with 1 if an operator is stuck."""
     from olm_components.report.cluster_upgrade import after_bump
     from olm_components.workflow.updates.cluster_upgrade.next_step import next_step

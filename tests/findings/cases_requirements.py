@@ -140,3 +140,10 @@ def two_hops(site, cause):
     site.install(old[0] if cause else old[1])
     site.declare("1.2.0")
     return site.plan()
+
+
+@case("cluster-upgrade-checked", "info", "OpenShift 4.20: nothing stands", "is made by app")
+def with_no_claim(site, cause):
+    site.catalog(bundle("app", "1.0.0"))
+    site.declare()
+    return site.plan("--from", "empty", *["--openshift-version", "4.20"] * cause)

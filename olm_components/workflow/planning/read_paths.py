@@ -19,6 +19,7 @@ from olm_components.model.upgrade_path import ReadBundle, UpgradePath
 from olm_components.planner.checks.check import Site, run_checks
 from olm_components.planner.checks.unread import needs
 from olm_components.planner.v0.checks.all_checks import CHECKS
+from olm_components.planner.v0.checks.cluster_upgrade import overall
 from olm_components.planner.v0.checks.scoped_account import needs_of
 from olm_components.planner.v0.checks.writes import writes_of
 
@@ -51,6 +52,7 @@ def check_paths(
     The versions are those that the cluster is to reach; without a client, the hops are checked
     against them too. The `leaving` CSVs are removed first. `unread` is how grave a bundle is that
     cannot be read; with None, the caller reports that. The `other_csvs` are not the plan's.
+    What concerns no one operator is under "".
     """
     target = platform(kube_version, openshift_version)
     moving = [path for path in paths if path.hops]
@@ -69,7 +71,8 @@ def check_paths(
         facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread, policy)
-    return {path.operator: run_checks(CHECKS, path, site) for path in paths}
+    found = {path.operator: run_checks(CHECKS, path, site) for path in paths}
+    return found | {"": tuple(overall(site))} if target else found
 
 
 def _read(path: UpgradePath, bundle: Bundle) -> ReadBundle:
@@ -84,9 +87,8 @@ def _read_start(
 ) -> ReadBundle | None:
     """Read what is installed. An operator that stays costs a pull only if a check needs that."""
     start, live = path.start, path.live_csv
-    needed = not live and (
-        any(map(path.touches, moving)) or (judged and start and not path.summary_of(start))
-    )
+    # A catalog's summary has neither the manifests' APIs nor com.redhat.openshift.versions.
+    needed = judged or (not live and any(map(path.touches, moving)))
     read = _read(path, start) if start and (path.hops or needed or policy.judges_bundles) else None
     if live and not (read and read.whole):
         return ReadBundle(at(live, "spec", "version") or "", BundleContents(dict(live)))

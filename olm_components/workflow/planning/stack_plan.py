@@ -167,6 +167,7 @@ def evaluate(
         staying,
         desired.policy,
     )
+    general += found.get("", ())
 
     more: dict[OperatorKey, list[Finding]] = {}
     repairs: list[Repair] = []

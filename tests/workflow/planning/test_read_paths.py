@@ -210,7 +210,7 @@ def test_a_removed_api_blocks_only_on_a_known_version():
 def test_an_openshift_upgrade_names_the_nearest_version_that_allows_it():
     path = [contents(f"{major}.0.0") for major in (1, 2, 3, 4)]
     limits = {"1.0.0": 4.9, "2.0.0": '"4.14"', "3.0.0": "4.16"}
-    staying = upgrade_path(*path, hops=[], max_openshift=limits, contents=pull)
+    staying = upgrade_path(*path, hops=[], max_openshift=limits)
     assert checked(staying, openshift_version="4.9.7") == ()
     for target, nearest in (("4.10", "2.0.0, 1 hop"), ("4.15", "3.0.0, 2 hops"), ("5.0", "4.0.0")):
         (found,) = checked(staying, openshift_version=target)

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 
 from olm_components.model.catalog import Bundle
-from olm_components.model.codes import ERROR, WARNING, Codes, finding
+from olm_components.model.codes import ERROR, INFO, WARNING, Codes, finding
 from olm_components.model.manifest import MALFORMED
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.platform import Platform
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.check import Check, Site
-from olm_components.planner.v0.checks.platforms import openshift_limit, reasons_against, stated_limit
+from olm_components.planner.v0.checks.platforms import (
+    openshift_limit,
+    reasons_against,
+    stated_limit,
+)
 from olm_components.planner.v0.legs import Legs, Stops, Test
 from olm_components.planner.v0.resolution import Installed
 from olm_components.planner.v0.resolution.channels import upgrades
@@ -19,6 +23,7 @@ BLOCKS = "blocks-cluster-upgrade"
 CODES = Codes(
     {
         BLOCKS: ERROR,
+        "cluster-upgrade-checked": INFO,
         "max-openshift-version": WARNING,
     }
 )
@@ -61,7 +66,7 @@ def overall(site: Site) -> Iterator[Finding]:
     if silent:
         message += f" No claim about it is made by {listed(silent)}."
     details = [*claims, *(f"{name}: states no limit" for name in silent)]
-    yield Finding(Severity.INFO, "cluster-upgrade-checked", message, details=tuple(details))
+    yield CODES.finding("cluster-upgrade-checked", message, details)
 
 
 def _goal(target: Platform, current: Platform | None) -> Platform:
