@@ -47,7 +47,7 @@ def test_a_stale_or_newer_lock_is_refused(project):
     file = project.path / "stacks/dev.yaml"
     file.write_text(file.read_text().replace("1.0.0", "1.1.0"))
     assert "operator app has changed. Run `olmctl lock dev`" in project.refused(*PLAN)
-    project.write("stacks/dev.lock", "formatVersion: 2\n")
+    project.write("stacks/dev.lock", "formatVersion: 3\n")
     assert "needs a newer olm-components" in project.refused("lock", "dev")
 
 

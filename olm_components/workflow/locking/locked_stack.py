@@ -20,13 +20,14 @@ from olm_components.planner.v0.locked_catalog import trim
 from olm_components.planner.v0.objects import without_secret_values
 from olm_components.planner.v0.olm_changes import global_namespace
 from olm_components.stack.load import StackFile, project_name
-from olm_components.stack.lock import Lock
+from olm_components.stack.lock import FORMAT_VERSION, Lock
 from olm_components.stack.policy import read_policy
 from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
 from olm_components.stack.to_desired import desired_namespaces
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import Opened, config_map_of, open_declared
+from olm_components.workflow.locking.dropped import remembering, with_dropped
 from olm_components.workflow.locking.make_lock import make_lock
 from olm_components.workflow.locking.manifests import (
     ManifestDict,
@@ -45,6 +46,10 @@ class LockedStack:
     opened: Opened
     access: Access
     project: str
+
+    def __post_init__(self) -> None:
+        # Every pin's bundle can be looked up, also one that its catalog has dropped.
+        object.__setattr__(self, "opened", with_dropped(self.opened, self.lock, self.access.reader))
 
     @classmethod
     def open(cls, stack: StackFile, access: Access, project: str, **leeway: bool) -> LockedStack:
@@ -67,7 +72,9 @@ class LockedStack:
             # A release never changes, so its checksums are not up for renewal.
             olm = {url for where, url in locations(stack) if where == ("olm",)}
             kept = {url: digest for url, digest in previous.downloads.items() if url in olm}
-            previous = msgspec.structs.replace(previous, downloads=kept)
+            previous = msgspec.structs.replace(
+                previous, format_version=FORMAT_VERSION, downloads=kept
+            )
         lock, opened = make_lock(stack, access, previous, refresh, unpin)
         locked = cls(stack, lock, opened, access, project_name(stack.file.parent.parent))
         locked.desired(ClusterState())
@@ -144,13 +151,17 @@ class LockedStack:
     @cached_property
     def contents(self) -> dict[str, Catalog]:
         """Each catalog as the cluster is to serve it."""
-        operators = [operator for namespace in self.namespaces for operator in namespace.operators]
+        entries = self.stack.declaration.catalogs
         return {
-            name: trim(opened.catalog, (each for each in operators if each.catalog == name))
-            if self.stack.declaration.catalogs[name].locked
-            else opened.catalog
+            name: self._trimmed(name) if entries[name].locked else opened.catalog
             for name, opened in self.opened.items()
         }
+
+    def _trimmed(self, name: str) -> Catalog:
+        """Cut a catalog off at its pins. It goes on serving a dropped one that has an image."""
+        operators = [op for each in self.namespaces for op in each.operators if op.catalog == name]
+        pins = (self.lock.operators[op.name] for op in operators if op.image and not op.automatic)
+        return trim(remembering(self.opened[name].catalog, pins, listed=True), operators)
 
     @cached_property
     def served(self) -> dict[str, Served]:

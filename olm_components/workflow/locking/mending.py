@@ -1,6 +1,6 @@
 """Locks a stack again, also from a lock that a merge left in conflict or that was emptied."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +10,6 @@ from olm_components.files.conflicts import sides
 from olm_components.model.catalog import Package
 from olm_components.model.errors import Errors, InputError
 from olm_components.model.versions import Version
-from olm_components.planner.v0.pins import fits
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import (
     FORMAT_VERSION,
@@ -22,12 +21,12 @@ from olm_components.stack.lock import (
     parse_lock,
     read_lock,
 )
-from olm_components.stack.schema import OperatorEntry
 from olm_components.workflow.connections import Access
 from olm_components.workflow.git import GitError, versions_of
-from olm_components.workflow.locking.catalogs import misfit, open_declared
+from olm_components.workflow.locking.catalogs import GoneError, misfit, open_declared
+from olm_components.workflow.locking.dropped import dropped_message
 from olm_components.workflow.locking.locked_stack import LockedStack
-from olm_components.workflow.locking.pinning import earlier_pin
+from olm_components.workflow.locking.pinning import allows, earlier_pin
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,15 @@ class Relocked:
 
 
 def relock(stack: StackFile, access: Access, update: bool = False) -> Relocked:
-    """Make the stack's new lock. Nothing is written."""
+    """Make the stack's new lock, and warn of each pin that is dropped. Nothing is written."""
+    relocked = _relocked(stack, access, update)
+    for name, pin in relocked.lock.operators.items():
+        if pin.dropped:
+            access.progress(f"warning: {dropped_message(name, pin, stack.name)}")
+    return relocked
+
+
+def _relocked(stack: StackFile, access: Access, update: bool) -> Relocked:
     notes: tuple[str, ...] = ()
     try:
         previous = read_lock(stack.lock_file)
@@ -114,10 +121,6 @@ def _version(pin: LockedOperator) -> Version:
     return Version.tolerant(pin.version)
 
 
-def _allows(entry: OperatorEntry, pin: LockedOperator) -> bool:
-    return fits(pin.version, entry.version) and entry.channel in ("", pin.channel)
-
-
 def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[LockedOperator]]:
     """Return each entry's pins from the two sides, the one to keep first.
 
@@ -127,7 +130,7 @@ def _declared_pins(stack: StackFile, both: Sequence[Lock]) -> dict[str, list[Loc
     errors, found = Errors(), {}
     for name, entry in stack.declaration.operators.items():
         held = [pin for side in both if (pin := earlier_pin(name, entry, side))]
-        allowed = [pin for pin in held if _allows(entry, pin)]
+        allowed = [pin for pin in held if allows(entry, pin)]
         if not (pins := sorted(allowed or held, key=_version)):
             continue
         found[name] = pins
@@ -156,7 +159,9 @@ def _catalog(
     if entry.image:
 
         def rank(locked: LockedCatalog) -> tuple[int, int, list[Version]]:
-            packages = open_declared(stack, name, locked, access).catalog.packages
+            packages: Mapping[str, Package] = {}
+            with suppress(GoneError):
+                packages = open_declared(stack, name, locked, access).catalog.packages
             return _rank([(pin, packages.get(pin.package)) for pin in used])
 
         return min(held, key=rank)
@@ -195,7 +200,7 @@ def _check_nothing_new(
     errors = Errors()
     for name, (kept, *_) in pins.items():
         entry, got = stack.declaration.operators[name], lock.operators[name]
-        if _allows(entry, kept) and got.version not in (pin.version for pin in pins[name]):
+        if allows(entry, kept) and got.version not in (pin.version for pin in pins[name]):
             cause = (
                 f"mending the merge conflict would move it from {kept.version} to {got.version}, "
                 "which neither side has. Give it an exact version, then lock again"

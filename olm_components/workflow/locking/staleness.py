@@ -1,15 +1,19 @@
 """Tells when a lock no longer fits its declaration or its catalogs."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from olm_components.model.errors import InputError, OlmError, spelled_out
 from olm_components.model.kubernetes import plain
+from olm_components.model.v0.phases import Approval
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import Asked, Lock, LockedOperator, read_lock, source_of
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import Opened, misfit, open_declared
+from olm_components.workflow.locking.catalogs import GoneError, Opened, misfit, open_declared
+from olm_components.workflow.locking.dropped import recalled
+from olm_components.workflow.locking.excerpts import excerpts
 from olm_components.workflow.locking.make_lock import CHECKSUM, make_lock
 from olm_components.workflow.locking.manifests import locations
 from olm_components.workflow.locking.pinning import pin_all
@@ -32,14 +36,18 @@ def open_locked(
     lock = read_lock(stack.lock_file)
     reasons = ["it does not exist"] if lock is None else list(_stale(stack, lock))
     if lock and not reasons:
-        opened = {n: open_declared(stack, n, locked, access) for n, locked in lock.catalogs.items()}
         if former:
-            lock = replace(lock, operators=pin_all(stack, opened, lock))
-        reasons = [
+            lock, opened = _open_former(stack, lock, access)
+        else:
+            opened = {n: open_declared(stack, n, each, access) for n, each in lock.catalogs.items()}
+        changed = [
             f"the files of catalog {name} have changed"
             for name, locked in lock.catalogs.items()
-            if locked.digest not in ("", opened[name].digest) and not files_may_change
-        ] or list(_unfounded(stack, lock, opened))
+            if locked.digest not in ("", opened[name].digest)
+        ]
+        reasons = ([] if files_may_change else changed) or list(_unfounded(stack, lock, opened))
+        if not (reasons or changed or former):
+            reasons = list(_untrue_excerpts(stack, lock, opened))
         if not reasons:
             return lock, opened
     message = spelled_out(
@@ -51,6 +59,47 @@ def open_locked(
         except OlmError as error:
             message += f" First fix this:\n{error}"
     raise OlmError(message)
+
+
+def _open_former(stack: StackFile, lock: Lock, access: Access) -> tuple[Lock, Opened]:
+    """Open the catalogs of an earlier revision, and mend its pins.
+
+    Its digest may be gone with no excerpt to stand in. All that is asked of such a revision is
+    what it installed, which today's catalog can tell of pins that it has unchanged.
+    """
+    opened, gone = {}, {}
+    for name, locked in lock.catalogs.items():
+        try:
+            opened[name] = open_declared(stack, name, locked, access)
+        except GoneError as error:
+            opened[name], gone[name] = open_declared(stack, name, None, access), error
+    if not gone:
+        return replace(lock, operators=pin_all(stack, opened, lock)), opened
+    # An Automatic operator went on to a head that nobody knows any more.
+    entries = stack.declaration.operators.values()
+    if all(each.install_plan_approval == Approval.MANUAL for each in entries):
+        with suppress(InputError):
+            pins = pin_all(stack, opened, recalled(lock, opened, access.reader))
+            if {name: replace(pin, dropped=None) for name, pin in pins.items()} == lock.operators:
+                now = {n: replace(lock.catalogs[n], digest=opened[n].digest) for n in gone}
+                return replace(lock, catalogs=lock.catalogs | now, operators=pins), opened
+    name = min(gone)
+    raise stack.error(
+        ("catalogs", name),
+        f"the registry has forgotten {lock.catalogs[name].digest}, and neither this revision's "
+        "lock nor today's catalog tells what it installed. Plan against the cluster instead",
+    )
+
+
+def _untrue_excerpts(stack: StackFile, lock: Lock, opened: Opened) -> Iterator[str]:
+    """Compare each excerpt with its catalog. One that stands in for it has only its checksum."""
+    names = [
+        n for n, each in lock.catalogs.items() if each.excerpt and not opened[n].catalog.coverage
+    ]
+    due = excerpts(stack, opened, lock.operators.values()) if names else {}
+    for name in names:
+        if lock.catalogs[name].excerpt != due.get(name):
+            yield f"the excerpt of catalog {name} is not what the catalog gives"
 
 
 def _stale(stack: StackFile, lock: Lock) -> Iterator[str]:
@@ -101,7 +150,12 @@ def _difference(name: str, locked: LockedOperator, due: LockedOperator) -> Itera
                 f"{needs.get(field) or 'none'}"
             )
             return
-    yield f"dependency {name} has changed"
+    if locked.dropped and not due.dropped:
+        yield f"{name} is locked as dropped, but its catalog has it"
+    elif due.dropped:
+        yield f"catalog {due.catalog} has dropped {due.csv}"
+    else:
+        yield f"dependency {name} has changed"
 
 
 def _differing(noun: str, now: Mapping[str, object], then: Mapping[str, object]) -> Iterator[str]:
