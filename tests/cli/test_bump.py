@@ -114,7 +114,7 @@ def test_the_catalog_digest_moves_only_with_a_pin(project, registry):
     registry.publish([bundle("app", "1.1.0", skip_range="<1.1.0")], "grows:latest", inline=True)
     assert project.changes_by("bump", "dev", "--patch") == {}
     assert project.changes_by("bump", "dev", "--offline") == {}
-    assert "digest" in project.changes_by("bump", "dev")["stacks/dev.lock"][0]
+    assert any("digest" in line for line in project.changes_by("bump", "dev")["stacks/dev.lock"])
     assert project.pins("dev") == {"app": "1.1.0"}
 
 

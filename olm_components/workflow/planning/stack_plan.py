@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from olm_components.catalog.reader import OpenCatalog
-from olm_components.model.catalog import Bundle, BundleContents, Catalog
+from olm_components.model.catalog import BeyondExcerptError, Bundle, BundleContents, Catalog
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
 from olm_components.model.manifest import CsvKey, Manifest, OperatorKey
@@ -32,6 +32,7 @@ from olm_components.planner.v0.verdict import judge, under_policy
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
+from olm_components.workflow.planning.lost_catalogs import lock_findings, with_whole_catalog
 from olm_components.workflow.planning.object_checks import CheckedObjects, ObjectChecker
 from olm_components.workflow.planning.read_paths import bundle_contents, check_paths
 
@@ -80,6 +81,13 @@ class Planned:
 
 
 def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None = None) -> Planned:
+    try:
+        return _plan_stack(locked, baseline, upgrade)
+    except BeyondExcerptError as error:
+        return plan_stack(with_whole_catalog(locked, baseline.state, error), baseline, upgrade)
+
+
+def _plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None) -> Planned:
     state, declaration = baseline.state, locked.stack.declaration
     if state.live and declaration.cluster.uid not in ("", state.uid):
         raise locked.stack.error(
@@ -99,8 +107,9 @@ def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None 
             # OLM resolves against what is served now, whatever the lock says.
             opened[name] = locked.access.served_catalog(key.name, key.namespace)
             contents[name] = opened[name].catalog
+    stale = list(lock_findings(locked, desired, state))
     planned = evaluate(
-        desired, baseline, opened, contents, locked.access, upgrade, objects, locked.contents
+        desired, baseline, opened, contents, locked.access, upgrade, objects, locked.contents, stale
     )
     plan = replace(planned.plan, cluster_uid=state.uid, inputs=locked.fingerprint())
     return dataclasses.replace(planned, plan=plan)
@@ -115,6 +124,7 @@ def evaluate(
     upgrade: Upgrade | None = None,
     objects: Sequence[DesiredObject] | None = None,
     as_locked: Mapping[str, Catalog] = {},
+    of_the_lock: Sequence[Finding] = (),
 ) -> Planned:
     """Predict, read the bundles on the way, check them, and judge what is found.
 
@@ -129,7 +139,7 @@ def evaluate(
     )
     if others:
         prediction = predict(desired, state, CatalogSet(desired, state, contents, others))
-    general: list[Finding] = []
+    general = list(of_the_lock)
     if moved := {n: each for n, each in as_locked.items() if any(differences(each, contents[n]))}:
         reviewed = predict(desired, state, CatalogSet(desired, state, as_locked, others))
         general += moved_findings(moved, contents, reviewed.work, prediction.work)
