@@ -1,107 +1,192 @@
-"""A Plan for a pull request comment."""
+"""A Plan for a pull request comment: the decision and its headlines, with the rest folded."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from olm_components.model.plan import Finding, OperatorPlan, Plan, Severity
+from olm_components.model.plan import OperatorPlan, Plan, Severity
 from olm_components.model.wording import count
-from olm_components.report import outline
+from olm_components.report import headlines, outline
 from olm_components.report.escape import fenced, markdown, mermaid
+from olm_components.report.headlines import Headline, Topic
 from olm_components.report.tables import markdown_table
 
 _ICONS = {
-    Severity.ERROR: "⛔",
-    Severity.WARNING: "⚠️",
-    Severity.INFO: "\N{INFORMATION SOURCE}\ufe0f",
+    Topic.BLOCKS: "⛔",
+    Topic.POLICY: "📜",
+    Topic.IRREVERSIBLE: "🛑",
+    Topic.PRIVILEGES: "🔑",
+    Topic.APIS: "✂️",
+    Topic.REMOVED: "🗑️",
+    Topic.NOTICE: "📣",
+    Topic.ACCEPTED: "✍️",
+    Topic.CHECKED: "🔎",
+    Topic.WARNINGS: "⚠️",
+    Topic.CHANGES: "🔧",
 }
+_MORE = "<sub>`olmctl plan --verbose` shows every note and detail.</sub>"
 _SHORTENED = "_Shortened to fit. `olmctl plan --verbose` shows everything._"
+# With every fold open, and with the title. Only the headlines and the table ever make it longer.
+_MOST_LINES = 77
 _LONGEST_MESSAGE = 1000
 _LONGEST_DIAGRAM = 6
 
 
 class _Depth(NamedTuple):
-    """How many details to show for each severity. A severity that is absent is left out."""
+    """How much is shown besides the headlines."""
 
-    details: dict[Severity, int | None]
-    hop_notes: bool = False
-    diagrams: bool = True
+    # The most details of an error, and of any other headline. None is no limit.
+    of_errors: int | None
+    of_others: int | None = 0
+    # Each operator's notes, and the diagram of a path that jumps.
+    notes: bool = False
+    condensed: bool = False
+    by_code: bool = False
 
 
-_ERROR, _WARNING, _INFO = Severity
+_EVERYTHING = _Depth(None, None, notes=True)
 _DEPTHS = (
-    _Depth({_ERROR: None, _WARNING: None, _INFO: None}, hop_notes=True),
-    _Depth({_ERROR: 50, _WARNING: 20, _INFO: 10}, hop_notes=True),
-    _Depth({_ERROR: 20, _WARNING: 10, _INFO: 0}),
-    _Depth({_ERROR: 10, _WARNING: 3}),
-    _Depth({_ERROR: 5, _WARNING: 0}, diagrams=False),
-    _Depth({_ERROR: 0}, diagrams=False),
+    _Depth(20, 10, notes=True),
+    _Depth(10, 3, notes=True),
+    _Depth(10, 3),
+    _Depth(10, condensed=True),
+    _Depth(3, condensed=True, by_code=True),
 )
 
 
-def render_markdown(plan: Plan, limit: int = 65000) -> str:
-    """Render the plan in `limit` bytes of UTF-8, dropping notes first and errors last."""
-    for depth in _DEPTHS:
-        blocks = list(_blocks(plan, depth))
-        text = "\n\n".join(blocks if depth is _DEPTHS[0] else [*blocks, _SHORTENED]) + "\n"
-        if len(text.encode()) <= limit:
+def render_markdown(plan: Plan, limit: int = 65000, verbose: bool = False) -> str:
+    """Render the plan in `limit` bytes of UTF-8. `verbose` adds every note and detail that fits."""
+    title = f"## {markdown(outline.title(plan))}\n\n"
+    return title + markdown_body(plan, limit - len(title.encode()), verbose)
+
+
+def markdown_body(plan: Plan, limit: int = 65000, verbose: bool = False) -> str:
+    """Render all but the title, at the greatest depth that leaves it short enough to be read."""
+    found = headlines.headlines(plan)
+    for depth in (_EVERYTHING, *_DEPTHS) if verbose else _DEPTHS:
+        closing = [] if depth is _EVERYTHING or not (found or plan.writes) else [_MORE]
+        text = "\n\n".join([*_blocks(plan, found, depth), *closing]) + "\n"
+        short = verbose or depth is _DEPTHS[-1] or text.count("\n") <= _MOST_LINES
+        if short and len(text.encode()) <= limit:
             return text
-    # Whole blocks only, so that no fence or fold is left open. The table may be what gives way.
-    kept, room = [], limit - len(_SHORTENED) - 1
-    for block in blocks:
-        if (size := len(block.encode()) + 2) <= room:
-            kept.append(block)
-            room -= size
-    return "\n\n".join([*kept, _SHORTENED]) + "\n"
+    return _cut(plan, found, limit)
 
 
-def _blocks(plan: Plan, depth: _Depth) -> Iterator[str]:
-    yield f"## {markdown(outline.title(plan))}"
-    verdict = "⛔ **Blocked: nothing will be applied.** " if plan.blocked else ""
-    yield verdict + outline.totals(plan)
+def _cut(plan: Plan, found: Sequence[Headline], limit: int) -> str:
+    """Keep the decision and the first headlines. There is no fence or fold to leave open."""
+    shown = headlines.by_code(headlines.condensed(found))
+    lines = "\n\n".join([_verdict(plan), *_sections(shown)]).split("\n")
+    kept, room = [], limit - len(_SHORTENED) - 2
+    for line in lines:
+        if (room := room - len(line.encode()) - 1) < 0:
+            break
+        kept.append(line)
+    return "\n".join([*kept, "", _SHORTENED]) + "\n"
+
+
+def _verdict(plan: Plan) -> str:
+    blocked = f"⛔ **{outline.BLOCKED}**" if plan.blocked else ""
+    decision = f"**{sentence}**" if (sentence := headlines.decision(plan)) else ""
+    return "\\\n".join(filter(None, [f"{blocked} {outline.totals(plan)}".strip(), decision]))
+
+
+def _blocks(plan: Plan, found: Sequence[Headline], depth: _Depth) -> Iterator[str]:
+    yield _verdict(plan)
+    shown = headlines.condensed(found) if depth.condensed else found
+    shown = headlines.by_code(shown) if depth.by_code else shown
     operators = outline.notable(plan)
+    few = len(operators) <= outline.FEW
+    yield from _sections([each for each in shown if few or each.topic.leads])
+    if not few and (routine := headlines.routine(plan)):
+        yield f"✅ **Routine:** {markdown(', '.join(op.name for op in routine))}."
+    if standing := headlines.standing(plan):
+        yield markdown(standing)
+    for topic, group in groupby((e for e in shown if not (few or e.topic.leads)), _topic_of):
+        number = sum(each.topic is topic for each in found)
+        yield _fold(f"{_ICONS[topic]} {topic} ({number})", "\n".join(map(_item, group)))
     if operators:
-        yield _table(operators)
-    yield from _findings(plan.findings, depth)
-    for operator in operators:
-        findings = [
-            finding
-            for finding in operator.findings
-            if depth.hop_notes or not outline.is_hop_note(finding, operator)
-        ]
-        body = list(_findings(findings, depth))
-        if depth.diagrams and operator.hops and (operator.from_ or operator.hops[1:]):
-            body.insert(0, _diagram(operator))
-        if body or operator.required_by:
-            where = markdown(outline.whereabouts(operator))
-            yield "\n\n".join([f"### {markdown(outline.heading(operator))}", where, *body[:1]])
-            yield from body[1:]
-    for heading, lines in outline.appendices(plan) if _WARNING in depth.details else ():
-        yield _fold(heading, "\n".join(f"- {markdown(line)}" for line in lines))
+        table = _table(operators)
+        yield table if few else _fold(f"Versions of {count(len(operators), 'operator')}", table)
+    if details := [line for each in found for line in _details(each, depth)]:
+        yield _fold("Details", "\n".join(fenced(details)))
+    if depth.notes:
+        yield from _notes(plan, depth is _EVERYTHING)
+
+
+def _topic_of(headline: Headline) -> Topic:
+    return headline.topic
+
+
+def _sections(found: Sequence[Headline]) -> Iterator[str]:
+    for topic, group in groupby(found, _topic_of):
+        yield "\n".join([f"#### {_ICONS[topic]} {topic}", *map(_item, group)])
+
+
+def _item(headline: Headline) -> str:
+    text = headline.text
+    if len(text) > _LONGEST_MESSAGE:
+        text = text[:_LONGEST_MESSAGE] + "…"
+    name = f"**{markdown(headline.operator)}**" if headline.operator else ""
+    subject = f"{name} {markdown(headline.version)}".strip()
+    code = f" <sub>{markdown(headline.code)}</sub>" if headline.code else ""
+    return f"- {subject}{': ' * bool(subject)}{markdown(text)}{code}"
+
+
+def _details(headline: Headline, depth: _Depth) -> Iterator[str]:
+    most = depth.of_errors if headline.severity is Severity.ERROR else depth.of_others
+    if headline.details and most != 0:
+        yield f"{headline.subject} [{headline.code}]"
+        yield from (f"· {line}" for line in outline.first(headline.details, most))
 
 
 def _table(operators: Sequence[OperatorPlan]) -> str:
-    rows = [
-        (
-            op.name,
-            op.namespace,
-            outline.action(op),
-            outline.movement(op),
-            outline.tally(op.findings),
-        )
-        for op in operators
-    ]
-    header = ("Operator", "Namespace", "Action", "Version", "Findings")
-    return markdown_table(header, (map(markdown, row) for row in rows))
+    """Give each operator a row. A column that is empty in all of them is left out."""
+    releases = [outline.release(op) for op in operators]
+    columns = {
+        "Operator": [op.name for op in operators],
+        "Namespace": [op.namespace for op in operators],
+        "Action": [outline.action(op) for op in operators],
+        "Version": [outline.movement(op) for op in operators],
+        "Undo": [outline.undo(op) for op in operators],
+        "Released": [day for day, _ in releases],
+        "Link": ["".join(links[:1]) for _, links in releases],
+    }
+    filled = {name: map(markdown, cells) for name, cells in columns.items() if any(cells)}
+    return markdown_table(list(filled), zip(*filled.values(), strict=True))
+
+
+def _notes(plan: Plan, everything: bool) -> Iterator[str]:
+    """Fold what is known of each operator besides its headlines."""
+    blocks, notable = [], outline.notable(plan)
+    for operator in plan.operators:
+        _, links = outline.release(operator)
+        lines = [f"path: {outline.stops(operator)}"] if operator.hops[1:] else []
+        lines += [f"links: {' '.join(links)}"] if links[1:] else []
+        for note in headlines.notes(operator, everything):
+            lines.append(f"{outline.note(note)} [{note.code}]")
+            lines += [f"· {line}" for line in note.details if everything]
+        if lines or operator in notable:
+            where = markdown(outline.whereabouts(operator))
+            items = [f"- {markdown(line)}" for line in lines]
+            blocks.append("\n".join([f"**{markdown(operator.name)}**: {where}", *items]))
+        if outline.jumps(operator) and operator.hops:
+            blocks.append(_diagram(operator))
+    if steps := outline.shared_steps(plan):
+        blocks.append("\n".join([f"**{outline.TOGETHER}**", *(f"- {markdown(s)}" for s in steps)]))
+    if blocks:
+        yield _fold("Notes", "\n\n".join(blocks))
 
 
 def _diagram(operator: OperatorPlan) -> str:
-    """Draw the upgrade path. A long one keeps only its ends and the hops that are blocked."""
-    blocked = {finding.version for finding in operator.findings if finding.severity is _ERROR}
+    """Draw the upgrade path. A long one keeps its ends, its jumps and its blocked hops."""
+    blocked = {each.version for each in operator.findings if each.severity is Severity.ERROR}
     lines, previous, passed = ["flowchart LR"], "start", 0
     lines.append(f'start(["{mermaid(operator.from_ or "not installed")}"])')
+    # A jump is drawn from the version that it leaves.
+    jumps = [i for i, hop in enumerate(operator.hops) if hop.edge.startswith("skip")]
     for index, hop in enumerate(operator.hops):
         inner = len(operator.hops) > _LONGEST_DIAGRAM and 2 <= index < len(operator.hops) - 2
-        if inner and hop.version not in blocked:
+        if inner and hop.version not in blocked and {index, index + 1}.isdisjoint(jumps):
             passed += 1
             continue
         back = hop.edge == "install" and outline.goes_back(operator)
@@ -112,35 +197,6 @@ def _diagram(operator: OperatorPlan) -> str:
             lines.append(f"style hop{index} stroke:#d1242f,stroke-width:3px")
         previous, passed = f"hop{index}", 0
     return "\n".join(fenced(lines, "mermaid"))
-
-
-def _findings(findings: Sequence[Finding], depth: _Depth) -> Iterator[str]:
-    notes = []
-    for finding in outline.by_severity(findings):
-        if (weight := outline.weight(finding)) in depth.details:
-            item = _item(finding, depth.details[weight])
-            if weight is _INFO and finding.code != "path-summary":
-                notes.append(item)
-            else:
-                yield item
-    if len(notes) > 2:
-        yield _fold(count(len(notes), "note"), "\n\n".join(notes))
-    else:
-        yield from notes
-
-
-def _item(finding: Finding, most: int | None) -> str:
-    message = finding.message
-    if most is not None and len(message) > _LONGEST_MESSAGE:
-        message = message[:_LONGEST_MESSAGE] + "…"
-    remarks = [finding.version, "accepted" if finding.accepted else ""]
-    remark = f" ({markdown(', '.join(filter(None, remarks)))})" if any(remarks) else ""
-    item = f"- {_ICONS[finding.severity]} **{markdown(finding.code)}**{remark}: {markdown(message)}"
-    if not finding.details or most == 0:
-        return item
-    details = "\n".join(fenced(outline.first(finding.details, most)))
-    fold = _fold(count(len(finding.details), "detail"), details)
-    return "\n".join([item, *(f"  {line}".rstrip() for line in fold.split("\n"))])
 
 
 def _fold(summary: str, body: str) -> str:

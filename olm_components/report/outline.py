@@ -1,11 +1,12 @@
 """What the terminal and Markdown views both say about a Plan, as unescaped text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from olm_components.model.codes import PLAN_CODES
 from olm_components.model.plan import OBJECT_CODES, Action, Finding, OperatorPlan, Plan, Severity
 from olm_components.model.versions import Version
 from olm_components.model.wording import count
@@ -21,6 +22,16 @@ _COUNTED: dict[str, str] = {
     Action.RECONFIGURE: "to reconfigure",
     Action.UNCHANGED: "unchanged",
 }
+IMPOSSIBLE = "cannot be undone"
+_UNDO = {
+    "undo-safe": "can be undone",
+    "undo-loses-fields": "going back loses fields",
+    "undo-impossible": IMPOSSIBLE,
+}
+BLOCKED = "Blocked: nothing will be applied."
+TOGETHER = "Approved together, in one InstallPlan"
+# Up to so many operators that change, a view has room to describe each.
+FEW = 3
 _BASELINES = {"cluster": "the cluster", "empty": "an empty cluster"}
 
 
@@ -31,7 +42,9 @@ def title(plan: Plan) -> str:
 
 def goes_back(operator: OperatorPlan) -> bool:
     old, new = operator.from_, operator.to
-    return bool(old and new and Version.tolerant(new) < Version.tolerant(old))
+    with suppress(ValueError):
+        return bool(old and new and Version.tolerant(new) < Version.tolerant(old))
+    return False
 
 
 def action(operator: OperatorPlan) -> str:
@@ -73,29 +86,52 @@ def notable(plan: Plan) -> list[OperatorPlan]:
     )
 
 
-def weight(finding: Finding) -> Severity:
-    """Return the severity to show it at. What the stack changes or accepts ranks as a warning."""
-    chosen = finding.accepted or finding.code in PLAN_CODES.keys() - {"checks-skipped"}
-    return Severity.WARNING if chosen and finding.severity is Severity.INFO else finding.severity
-
-
-def by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    """Sort errors first, and merge a finding that several hops have, listing their versions."""
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Merge a finding that several hops have, listing their versions."""
     versions: dict[Finding, list[str]] = {}
     for finding in findings:
         versions.setdefault(replace(finding, version=""), []).append(finding.version)
-    merged = (replace(f, version=", ".join(filter(None, found))) for f, found in versions.items())
-    return sorted(merged, key=lambda finding: list(Severity).index(finding.severity))
+    return [replace(f, version=", ".join(filter(None, found))) for f, found in versions.items()]
 
 
-def is_hop_note(finding: Finding, operator: OperatorPlan) -> bool:
-    """Tell whether the summary of the whole path speaks for this finding."""
-    summarised = any(other.code == "path-summary" for other in operator.findings)
-    return weight(finding) is Severity.INFO and summarised and bool(finding.version)
+def terms(finding: Finding) -> str:
+    """Return a sentence on the finding's acceptance, unless that has no reason and no expiry."""
+    until = f" until {finding.expires}" if finding.expires else ""
+    why = f": “{finding.reason}”" if finding.reason else "."
+    return f"Accepted{until}{why}" if finding.expires or finding.reason else ""
 
 
-def label(finding: Finding) -> str:
-    return "accepted" if finding.accepted else finding.severity.value
+def note(finding: Finding) -> str:
+    about = f"{finding.version}: " if finding.version else ""
+    accepted = f" {terms(finding) or 'Accepted.'}" if finding.accepted else ""
+    return f"{about}{finding.message}{accepted}"
+
+
+def undo(operator: OperatorPlan) -> str:
+    """Say whether the upgrade can be undone, or nothing where that was not judged."""
+    return next((_UNDO[each.code] for each in operator.findings if each.code in _UNDO), "")
+
+
+def release(operator: OperatorPlan) -> tuple[str, tuple[str, ...]]:
+    """Return the day and the links that the publisher gives for the version at the path's end."""
+    for each in operator.findings:
+        if each.code == "release-info":
+            return "".join(re.findall(r"[\d-]{10}", each.message)), each.details
+    return "", ()
+
+
+def jumps(operator: OperatorPlan) -> bool:
+    """Tell whether the path does more than take each version after the one that it replaces."""
+    return goes_back(operator) or any(hop.edge.startswith("skip") for hop in operator.hops)
+
+
+def stops(operator: OperatorPlan) -> str:
+    """Return every version on the path, with the edge by which OLM jumps to one."""
+    hops = operator.hops
+    return upgrade_path(
+        operator,
+        (f"{h.version} ({h.edge})" if h.edge.startswith("skip") else h.version for h in hops),
+    )
 
 
 def upgrade_path(operator: OperatorPlan, hops: Iterable[str | None], arrow: str = " → ") -> str:
@@ -113,6 +149,17 @@ def heading(operator: OperatorPlan) -> str:
     return f"{operator.name}: {action(operator)} {movement(operator)}"
 
 
+def in_one_line(operators: Sequence[OperatorPlan]) -> str:
+    """Name each operator with its versions, gathering those that can be undone alike."""
+    groups: dict[str, list[str]] = {}
+    for op in operators:
+        remark = undo(op) or (action(op) if action(op) != Action.UPGRADE else "")
+        ends = upgrade_path(op, [op.to] if op.to != op.from_ else [])
+        groups.setdefault(remark, []).append(f"{op.name} {ends}")
+    parts = (", ".join(names) + f" ({remark})" * bool(remark) for remark, names in groups.items())
+    return f"{'; '.join(parts)}."
+
+
 def whereabouts(operator: OperatorPlan) -> str:
     parts = {
         "package": operator.package if operator.package != operator.name else "",
@@ -124,22 +171,14 @@ def whereabouts(operator: OperatorPlan) -> str:
     return ", ".join(f"{key} {value}" for key, value in parts.items() if value)
 
 
-def appendices(plan: Plan) -> list[tuple[str, list[str]]]:
-    """Return the closing sections that are not empty, each as a heading and its lines."""
-    shared = [
+def shared_steps(plan: Plan) -> list[str]:
+    """Describe each InstallPlan that holds several bundles."""
+    return [
         f"{namespace.name}, step {number}: {', '.join(member.csv for member in step)}"
         for namespace in plan.namespaces
         for number, step in enumerate(namespace.steps, 1)
         if len(step) > 1
     ]
-    notes = [
-        f"{op.name} {movement(op)}: {note.message} [{note.code}{', accepted' * note.accepted}]"
-        for op in plan.operators
-        if op.action is Action.UNCHANGED and not tally(op.findings)
-        for note in op.findings
-    ]
-    both = {"Approved together, in one InstallPlan": shared, "Notes on unchanged operators": notes}
-    return [(caption, lines) for caption, lines in both.items() if lines]
 
 
 def first(details: Sequence[str], most: int | None) -> Sequence[str]:

@@ -7,15 +7,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 from olm_components.model.codes import Codes
-from olm_components.model.plan import Action, Hop, Member, NamespacePlan, OperatorPlan, Plan
+from olm_components.model.plan import (
+    Action,
+    Hop,
+    Member,
+    NamespacePlan,
+    OperatorPlan,
+    Plan,
+    Severity,
+)
 from olm_components.planner.v0.checks import all_checks
 from olm_components.report import escape
-from olm_components.report.markdown import render_markdown
+from olm_components.report.headlines import Topic, decision, headlines
+from olm_components.report.markdown import markdown_body, render_markdown
+from olm_components.report.preview import render_preview
 from olm_components.report.schema import plan_schema
-from olm_components.report.text import render_text
+from olm_components.report.text import render_text, text_body
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 finding = Codes(all_checks.CODES).finding
@@ -63,8 +74,15 @@ def everywhere(text):
     findings = [
         finding(c, text, [text, text], version=text) for c in ("crd-drops-data", "rbac-lost")
     ]
-    both = (operator(text + end, findings, (text, text + "2"), text=text) for end in "ab")
-    return plan_of(*both, text=text)
+    accepted = finding("host-access", text, version=text)
+    findings += [
+        replace(accepted, severity=Severity.INFO, accepted=True, reason=text, expires=text),
+        finding("publisher-notice", text, [text]),
+        finding("release-info", text, [text, text]),
+    ]
+    jump = (Hop(text, text, edge=f"skip{text}"), Hop(text, text + "2", edge=text))
+    both = (operator(text + end, findings, text=text) for end in "ab")
+    return plan_of(*(replace(each, hops=jump) for each in both), text=text)
 
 
 def fleet():
@@ -85,17 +103,26 @@ def structure(markdown):
     return list(walk(PARSER.parse(markdown)))
 
 
+@pytest.mark.parametrize("verbose", [False, True])
 @pytest.mark.parametrize("text", HOSTILE)
-def test_catalog_text_adds_no_markdown_or_html(text):
-    assert structure(render_markdown(everywhere(text))) == structure(
-        render_markdown(everywhere("x"))
-    )
+def test_catalog_text_adds_no_markdown_or_html(text, verbose):
+    hostile, harmless = (render_markdown(everywhere(each), verbose=verbose) for each in (text, "x"))
+    assert structure(hostile) == structure(harmless)
+
+
+@pytest.mark.parametrize("text", HOSTILE)
+def test_catalog_text_adds_no_line_to_pulumis_output(text):
+    hostile, harmless = (render_preview(everywhere(each)).split("\n") for each in (text, "x"))
+    assert len(hostile) == len(harmless)
+    assert "".join(hostile).isprintable()
 
 
 @pytest.mark.parametrize("text", HOSTILE)
 def test_catalog_text_adds_nothing_to_a_diagram(text):
     def diagrams(plan):
-        fences = [t for t in PARSER.parse(render_markdown(plan)) if t.info == "mermaid"]
+        fences = [
+            t for t in PARSER.parse(render_markdown(plan, verbose=True)) if t.info == "mermaid"
+        ]
         return [re.sub(r'"(?:[A-Za-z0-9 .+-]|#\d+;)*"', '""', each.content) for each in fences]
 
     assert diagrams(everywhere(text)) == diagrams(everywhere("x")) != []
@@ -129,7 +156,12 @@ def test_a_terminal_view_of_fifty_leads_with_the_verdict_and_the_blocked():
         "Blocked: nothing will be applied.",
         "50 to upgrade. 1 error, 147 warnings.",
     ]
-    assert lines[4].split()[1] == "last"
+    assert lines[3:7] == [
+        "1 cannot be undone, 49 gain privileges, 49 lose APIs.",
+        "",
+        "Blocks",
+        "  last 1.9.0: The cause. [crd-drops-data]",
+    ]
     assert max(map(len, lines)) <= 80
 
 
@@ -145,14 +177,59 @@ def test_markdown_fits_and_keeps_the_errors(limit):
     text = render_markdown(fleet(), limit)
     assert len(text.encode()) <= limit
     assert "The cause." in text
-    assert "Shortened to fit" in text
+    assert ("Shortened to fit" in text) == (limit < 65000)
     assert text.count("<details>") == text.count("</details>")
 
 
-def test_a_long_diagram_keeps_its_blocked_hop():
-    text = render_markdown(plan_of(fleet().operators[-1]))
-    assert re.findall(r'hop\d+\["(.*)"', text) == ["1.1.0", "1.2.0", "1.9.0", "1.21.0", "1.22.0"]
-    assert re.findall(r'"(\d+) hops"', text) == ["7", "12"]
+def test_only_a_path_that_jumps_is_drawn_and_a_long_one_keeps_its_jumps_and_blocks():
+    straight = fleet().operators[-1]
+    assert "mermaid" not in render_markdown(plan_of(straight), verbose=True)
+    hops = [replace(h, edge="skips") if h.version == "1.15.0" else h for h in straight.hops]
+    text = render_markdown(plan_of(replace(straight, hops=tuple(hops))))
+    drawn = re.findall(r'hop\d+\["(.*)"', text)
+    assert drawn == ["1.1.0", "1.2.0", "1.9.0", "1.14.0", "1.15.0", "1.21.0", "1.22.0"]
+    assert re.findall(r'"(\d+ hops|skips)"', text) == ["7 hops", "5 hops", "skips", "6 hops"]
+
+
+def topics(*findings):
+    return [(each.topic, each.code) for each in headlines(plan_of(operator("a", findings)))]
+
+
+def test_a_change_of_storage_stands_once_and_by_the_verdict():
+    storage = finding("crd-storage-changed", "Stored anew.")
+    impossible, safe = finding("undo-impossible", "No."), finding("undo-safe", "Yes.")
+    assert topics(storage, impossible) == [(Topic.IRREVERSIBLE, "undo-impossible")]
+    assert topics(storage, safe) == [(Topic.WARNINGS, "crd-storage-changed")]
+    assert topics(storage) == [(Topic.IRREVERSIBLE, "crd-storage-changed")]
+
+
+def test_every_warning_and_error_makes_a_headline_and_is_never_routine():
+    for code in all_checks.CODES:
+        for severity in (Severity.WARNING, Severity.ERROR):
+            plan = plan_of(operator("a", [finding(code, "Why.", severity=severity)]))
+            assert [each.code for each in headlines(plan)] == [code]
+            assert "routine" not in decision(plan)
+
+
+def test_an_accepted_gain_is_still_counted_and_shown_with_its_terms():
+    gain = finding("rbac-sensitive", "Gains all.", severity=Severity.INFO)
+    plan = plan_of(
+        operator("a", [replace(gain, accepted=True, reason="why", expires="2030-01-01")])
+    )
+    assert decision(plan) == "1 gains privileges, 1 accepted finding."
+    assert (
+        str(headlines(plan)[0]) == "a: Gains all. Accepted until 2030-01-01: “why” [rbac-sensitive]"
+    )
+    assert decision(plan_of(operator("a", [gain]))) == "No new privileges, 1 routine."
+
+
+def test_a_plan_that_did_not_look_does_not_promise_no_new_privileges():
+    assert decision(replace(plan_of(operator("a")), incomplete=True)) == "1 routine."
+
+
+def test_a_body_names_neither_the_stack_nor_its_baseline():
+    one, other = (replace(fleet(), stack=name, against=f"git:{name}") for name in ("eu", "us"))
+    assert (markdown_body(one), text_body(one, 80)) == (markdown_body(other), text_body(other, 80))
 
 
 def test_the_schema_describes_the_json():

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 # These stand in for an API group, in what has none.
 URL, ROLE = "(URL)", "(role)"
-# The tables below are split at spaces, so there the core group, which has no name, is (core).
 EVERYTHING = "every permission on every resource"
 EVERY_SCC = "use of every SCC"
 
@@ -25,48 +24,54 @@ class Permission(NamedTuple):
 
 
 class _Way(NamedTuple):
-    """A way to escalate: any of the verbs on any of the resources, in any of the groups."""
+    """A way to escalate: any of the verbs on any of the resources."""
 
     label: str
-    groups: str
+    # As kubectl writes them, such as deployments.apps and pods/exec.
     resources: str
     verbs: str
     # A Role is enough. If not, the resource has no namespace, or a namespace's own are harmless.
     in_a_namespace: bool = False
 
     def is_opened_by(self, group: str, resource: str, verb: str) -> bool:
-        resources = self.resources.split()
-        subresources = (f"*/{each.partition('/')[2]}" for each in resources if "/" in each)
-        return (
-            (group or "(core)") in ("*", *self.groups.split())
-            and resource in ("*", *resources, *subresources)
-            # Constrained impersonation has verbs such as impersonate:user-info.
-            and verb.partition(":")[0] in ("*", *self.verbs.split())
-        )
+        # Constrained impersonation has verbs such as impersonate:user-info.
+        if verb.partition(":")[0] not in ("*", *self.verbs.split()):
+            return False
+        for each in self.resources.split():
+            name, _, home = each.partition(".")
+            subresource = name.partition("/")[2]
+            if group in ("*", home) and resource in ("*", name, f"*/{subresource}"):
+                return True
+        return False
+
+
+def _in(group: str, resources: str) -> str:
+    return "".join(f" {resource}.{group}" for resource in resources.split())
 
 
 _WRITE = "create update patch"
-_RBAC, _CERTIFICATES = "rbac.authorization.k8s.io", "certificates.k8s.io"
-_ADMISSION, _SECURITY = "admissionregistration.k8s.io", "security.openshift.io"
+_ROLES = _in("rbac.authorization.k8s.io", "roles clusterroles")
+_SCCS = "securitycontextconstraints.security.openshift.io"
+_ADMISSION = "admissionregistration.k8s.io"
 _WORKLOADS = (
-    "(core) apps extensions batch apps.openshift.io",
-    "pods replicationcontrollers deployments replicasets statefulsets daemonsets jobs cronjobs "
-    "deploymentconfigs",
+    "pods replicationcontrollers deploymentconfigs.apps.openshift.io jobs.batch cronjobs.batch"
+    + _in("apps", "deployments replicasets statefulsets daemonsets")
 )
-_READ_SECRETS = _Way("cluster-wide access to Secrets", "(core)", "secrets", "get list watch")
-_WRITE_SECRETS = _Way("cluster-wide writes to Secrets", "(core)", "secrets", _WRITE)
-_CREATE = _Way("workload creation", *_WORKLOADS, "create", True)
-_CHANGE = _Way("changes to workloads", *_WORKLOADS, "update patch", True)
-_TOKENS = _Way("token creation", "(core)", "serviceaccounts/token", "create", True)
-_SIGN = _Way("certificate signing", _CERTIFICATES, "signers", "sign")
-_USE_SCC = _Way(EVERY_SCC, _SECURITY, "securitycontextconstraints", "use", True)
+_READ_SECRETS = _Way("cluster-wide access to Secrets", "secrets", "get list watch")
+_WRITE_SECRETS = _Way("cluster-wide writes to Secrets", "secrets", _WRITE)
+_CREATE = _Way("workload creation", _WORKLOADS, "create", True)
+_CHANGE = _Way("changes to workloads", _WORKLOADS, "update patch", True)
+_TOKENS = _Way("token creation", "serviceaccounts/token", "create", True)
+_SIGN = _Way("certificate signing", "signers.certificates.k8s.io", "sign")
+_USE_SCC = _Way(EVERY_SCC, _SCCS, "use", True)
 _WAYS = (
-    _Way("the escalate verb", _RBAC, "roles clusterroles", "escalate", True),
-    _Way("the bind verb", _RBAC, "roles clusterroles", "bind", True),
+    _Way("the escalate verb", _ROLES, "escalate", True),
+    _Way("the bind verb", _ROLES, "bind", True),
     _Way(
         "the impersonate verb",
-        "(core) authentication.k8s.io user.openshift.io",
-        "users groups serviceaccounts systemusers systemgroups",
+        "users groups serviceaccounts"
+        + _in("authentication.k8s.io", "users groups serviceaccounts nodes")
+        + _in("user.openshift.io", "users groups"),
         "impersonate",
         True,
     ),
@@ -75,63 +80,55 @@ _WAYS = (
     _WRITE_SECRETS,
     _TOKENS,
     # A WebSocket is opened with GET, so for these `get` is no mere read.
-    _Way("exec in pods", "(core)", "pods/exec pods/attach", "create get", True),
-    _Way("the kubelet's API (nodes/proxy)", "(core)", "nodes/proxy", f"get {_WRITE}"),
-    _Way("ephemeral containers", "(core)", "pods/ephemeralcontainers", "update patch", True),
+    _Way("exec in pods", "pods/exec pods/attach", "create get", True),
+    _Way("the kubelet's API (nodes/proxy)", "nodes/proxy", f"get {_WRITE}"),
+    _Way("ephemeral containers", "pods/ephemeralcontainers", "update patch", True),
     _CREATE,
     _CHANGE,
     _Way(
         "control of admission webhooks",
-        _ADMISSION,
-        "mutatingwebhookconfigurations validatingwebhookconfigurations",
+        _in(_ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations"),
         f"{_WRITE} delete",
     ),
     _Way(
         "control of admission policies",
-        _ADMISSION,
-        "mutatingadmissionpolicies mutatingadmissionpolicybindings "
-        "validatingadmissionpolicies validatingadmissionpolicybindings",
+        _in(_ADMISSION, "mutatingadmissionpolicies mutatingadmissionpolicybindings")
+        + _in(_ADMISSION, "validatingadmissionpolicies validatingadmissionpolicybindings"),
         f"{_WRITE} delete",
     ),
     _Way(
-        "certificate approval", _CERTIFICATES, "certificatesigningrequests/approval", "update patch"
+        "certificate approval",
+        "certificatesigningrequests/approval.certificates.k8s.io",
+        "update patch",
     ),
     _SIGN,
-    _Way("PersistentVolume creation", "(core)", "persistentvolumes", "create"),
-    _Way("changes to namespaces", "(core)", "namespaces", "update patch", True),
-    _Way("changes to nodes", "(core)", "nodes", "update patch"),
-    _Way("control of API services", "apiregistration.k8s.io", "apiservices", _WRITE),
+    _Way("PersistentVolume creation", "persistentvolumes", "create"),
+    _Way("changes to namespaces", "namespaces", "update patch", True),
+    _Way("changes to nodes", "nodes", "update patch"),
+    _Way("control of API services", "apiservices.apiregistration.k8s.io", _WRITE),
+    # OLM grants whatever a bundle asks for.
     _Way(
         "operator installation",
-        "operators.coreos.com olm.operatorframework.io",
-        "subscriptions clusterextensions clusterserviceversions installplans",
+        "clusterextensions.olm.operatorframework.io"
+        + _in("operators.coreos.com", "subscriptions clusterserviceversions installplans"),
         "create",
         True,
     ),
-    _Way("control of SCCs", _SECURITY, "securitycontextconstraints", _WRITE),
-    _Way("privileged builds", "build.openshift.io", "builds/custom builds/docker", "create", True),
+    _Way("control of SCCs", _SCCS, _WRITE),
     _Way(
-        "control of MachineConfigs", "machineconfiguration.openshift.io", "machineconfigs", _WRITE
+        "privileged builds",
+        _in("build.openshift.io", "builds/custom builds/docker"),
+        "create",
+        True,
     ),
+    _Way("control of MachineConfigs", "machineconfigs.machineconfiguration.openshift.io", _WRITE),
     _Way(
         "control of logins",
-        "user.openshift.io oauth.openshift.io config.openshift.io",
-        "groups identities useridentitymappings oauthaccesstokens oauths",
+        "oauths.config.openshift.io oauthaccesstokens.oauth.openshift.io"
+        + _in("user.openshift.io", "groups identities useridentitymappings"),
         _WRITE,
     ),
 )
-# A group named with a resource that it does not have grants nothing, and real bundles do that.
-_HOMES = {
-    "pods": "(core)",
-    "replicationcontrollers": "(core)",
-    "deployments": "apps extensions",
-    "replicasets": "apps extensions",
-    "daemonsets": "apps extensions",
-    "statefulsets": "apps",
-    "jobs": "batch",
-    "cronjobs": "batch",
-    "deploymentconfigs": "apps.openshift.io",
-}
 # Who has the second gains nothing by the first.
 _WEAKER = {_CHANGE.label: _CREATE.label}
 _CONFINED_SCCS = ("restricted", "restricted-v2", "restricted-v3", "nonroot", "nonroot-v2")
@@ -148,7 +145,6 @@ _HARMLESS_ROLES = {
     "system:service-account-issuer-discovery",
     *(f"system:openshift:scc:{name}" for name in _CONFINED_SCCS),
 }
-_READS = ("get", "list", "watch")
 
 
 class Power(NamedTuple):
@@ -171,7 +167,7 @@ class Power(NamedTuple):
         )
 
 
-def powers(permission: Permission, holder: str, own_groups: Collection[str]) -> Iterator[Power]:
+def powers(permission: Permission, holder: str) -> Iterator[Power]:
     """Yield what the permission lets its holder do that a reviewer must know of."""
     wide, group, resource, name, verb = permission
     if group == ROLE:
@@ -186,15 +182,10 @@ def powers(permission: Permission, holder: str, own_groups: Collection[str]) -> 
         if not (wide or way.in_a_namespace) or (name and _is_harmless(way, name, holder)):
             continue
         yield Power(f"use of the {name} SCC" if name and way is _USE_SCC else way.label, wide, name)
-    if resource == "*" and group not in (URL, *own_groups) and verb not in _READS and not name:
-        where = {"": "the core API", "*": "every API"}.get(group, group)
-        yield Power(f"wildcard writes to {where}", wide)
 
 
 @cache
 def _ways(group: str, resource: str, verb: str) -> tuple[_Way, ...]:
-    if group != "*" and resource in _HOMES and (group or "(core)") not in _HOMES[resource].split():
-        return ()
     return tuple(way for way in _WAYS if way.is_opened_by(group, resource, verb))
 
 
@@ -222,4 +213,7 @@ def in_words(found: Collection[Power]) -> list[str]:
         if not any(each.cluster_wide for each in alike) and not label.endswith(" SCC"):
             limits.append("in its namespaces")
         words.append(" ".join([label, *limits]))
+    if _READ_SECRETS.label in words and _WRITE_SECRETS.label in words:
+        words.remove(_WRITE_SECRETS.label)
+        words[words.index(_READ_SECRETS.label)] += " (read and write)"
     return words

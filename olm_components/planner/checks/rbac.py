@@ -6,7 +6,7 @@ from itertools import product
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import INFO, WARNING, Codes
-from olm_components.model.manifest import Manifest, at, list_at, of_kind, provided_apis
+from olm_components.model.manifest import Manifest, at, list_at, of_kind
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
@@ -35,8 +35,8 @@ def rbac_findings(
 ) -> Iterator[Finding]:
     before, after = _grants(old, all_namespaces) if old else {}, _grants(new, all_namespaces)
     gained, lost = _beyond(after, before), _beyond(before, after)
-    verb, own = "Gains" if old else "Has", _own_groups(new)
-    if opened := _new_powers(gained, before, after, own):
+    verb = "Gains" if old else "Has"
+    if opened := _new_powers(gained, before, after):
         yield _sensitive(verb, opened)
     elif lines := _lines({h: set(filter(_is_wildcard, found)) for h, found in gained.items()}):
         # Scaffolding gives most operators `*` on their own APIs.
@@ -54,33 +54,28 @@ def kept_powers(
 ) -> Iterator[Finding]:
     """Report the ways to escalate that the operator has at `end` and had at `start` already."""
     before, after = _grants(start, all_namespaces), _grants(end, all_namespaces)
-    own = _own_groups(end)
-    new = _new_powers(_beyond(after, before), before, after, own)
-    held = _powers(after, own).items()
+    new = _new_powers(_beyond(after, before), before, after)
+    held = _powers(after).items()
     if kept := {key: rest for key, found in held if (rest := found - new.get(key, set()))}:
         yield _sensitive("Already has", kept)
 
 
-def _own_groups(contents: BundleContents) -> set[str]:
-    return {api.group for api in provided_apis(contents.csv)}
-
-
-def _powers(grants: Grants, own: Collection[str]) -> Powers:
+def _powers(grants: Grants) -> Powers:
     return {
         (holder, permission): found
         for holder, permissions in grants.items()
         for permission in permissions
-        if (found := set(powers(permission, holder, own)))
+        if (found := set(powers(permission, holder)))
     }
 
 
-def _new_powers(gained: Grants, before: Grants, after: Grants, own: Collection[str]) -> Powers:
+def _new_powers(gained: Grants, before: Grants, after: Grants) -> Powers:
     """Leave out what the holder could do by other means: who creates Deployments can run Jobs."""
     opened: Powers = {}
     for holder, permissions in gained.items():
         earlier = {holder: _counterpart(holder, after, before)}
-        held = set[Power]().union(*_powers(earlier, own).values()) if permissions else ()
-        for key, found in _powers({holder: permissions}, own).items():
+        held = set[Power]().union(*_powers(earlier).values()) if permissions else ()
+        for key, found in _powers({holder: permissions}).items():
             if new := {power for power in found if not power.is_within(held)}:
                 opened[key] = new
     return opened

@@ -42,7 +42,7 @@ _WEBHOOK_DEFAULTS = {
 
 def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
     """`old` and `new` are CSVs. `old` is empty for an install."""
-    yield from _host_findings(_host_access(new) - _host_access(old), "Now runs" if old else "Runs")
+    yield from _host_findings(_new_access(old, new), "Now runs" if old else "Runs")
     yield from _intercept_findings(_intercepted(new) - _intercepted(old), "now " * bool(old))
     if lines := list(_webhook_changes(_webhooks(old), _webhooks(new))):
         message = f"Makes {count(len(lines), 'change')} to webhooks."
@@ -61,7 +61,7 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
 
 def kept_access(start: Manifest, end: Manifest) -> Iterator[Finding]:
     """Report the reach that the CSV `end` has, and that `start` had already."""
-    yield from _host_findings(_host_access(start) & _host_access(end), "Already runs")
+    yield from _host_findings(_host_access(end) - _new_access(start, end), "Already runs")
     yield from _intercept_findings(_intercepted(start) & _intercepted(end), "already ")
 
 
@@ -81,6 +81,20 @@ def _intercept_findings(requests: set[tuple[str, str, str]], when: str) -> Itera
             "which the operator does not own.",
             (f"{verb} {target} (failurePolicy {fail})" for target, verb, fail in sorted(requests)),
         )
+
+
+def _new_access(old: Manifest, new: Manifest) -> set[tuple[str, str]]:
+    """A Deployment or container that is on one side alone counts as a renamed one."""
+    was, now = (
+        {*dict(containers(csv)), *(d["name"] for d in deployments(csv))} for csv in (old, new)
+    )
+    before = _host_access(old)
+    renamed = {what for where, what in before if where not in now}
+    return {
+        (where, what)
+        for where, what in _host_access(new) - before
+        if where in was or what not in renamed
+    }
 
 
 def _host_access(csv: Manifest) -> set[tuple[str, str]]:

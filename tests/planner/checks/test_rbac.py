@@ -81,7 +81,8 @@ def test_a_resource_does_not_cover_its_subresources():
         (rule("builds/custom", "create", "build.openshift.io"), "privileged builds"),
         (rule("machineconfigs", "create", "machineconfiguration.openshift.io"), "MachineConfigs"),
         (rule("groups", "update", "user.openshift.io"), "control of logins"),
-        (rule("*", "create", "other.example.com"), "wildcard writes to other.example.com"),
+        (rule("*", "create", "apps"), "workload creation"),
+        (rule("secrets", "*"), "access to Secrets (read and write)"),
     ],
 )
 def test_sensitive_permissions_warn_when_gained_and_not_again(gained, words):

@@ -28,6 +28,13 @@ def test_host_access_warns_when_it_is_new():
     assert compare(new, new) == compare(new, contents()) == []
 
 
+def test_a_renamed_deployment_gains_no_access():
+    old, new = contents(package="a"), contents(package="b")
+    pod_of(old)["hostPID"] = True
+    pod_of(new).update(hostPID=True, hostNetwork=True)
+    assert only(compare(old, new), "host-access").details == ("b: hostNetwork",)
+
+
 def test_environment_values_are_not_shown():
     new = contents()
     pod_of(new)["containers"][0]["env"] = [{"name": "TOKEN", "value": "s3cret"}]
