@@ -134,4 +134,4 @@ def _arguments(operator: OperatorArgs) -> dict[str, Any]:
 
 async def _announce(planned: Output[Planned], rollout: Resource) -> None:
     known = await if_known(planned)
-    announce(known.plan if known else None, {}, rollout)
+    announce(known.plan if known else None, rollout)

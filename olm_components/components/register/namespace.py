@@ -1,7 +1,6 @@
 """The resources that carry out one namespace's part of a Plan, and show it in a preview."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,19 +13,18 @@ from olm_components.components.register.repairs import repair_inputs, secret_val
 from olm_components.components.register.state import State
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import plain
-from olm_components.model.plan import Action, Finding, OperatorPlan, Plan, Severity
+from olm_components.model.plan import Finding, Plan
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.provider_inputs import RollOut, Subscribe
 from olm_components.model.v0.work import Goal, Preparation, Repair, Target
 from olm_components.planner.v0.subscription_diff import spec_for
 from olm_components.report.escape import one_line
-from olm_components.report.outline import action
+from olm_components.report.preview import needs_attention, render_preview
 from olm_components.report.text import render_text
 from olm_components.workflow.planning.saved import hold_to_saved
 from olm_components.workflow.planning.stack_plan import Planned
 
-Line = tuple[Severity, str]
 _NOT_PLANNED = "not planned: inputs are unknown until `pulumi up`, which plans first"
 
 
@@ -127,43 +125,22 @@ def spread(values: Output[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, 
     return {key: values.apply(lambda known, key=key: known[key]) for key in keys}  # type: ignore[misc]
 
 
-def announce(plan: Plan | None, on: Mapping[str, Resource], otherwise: Resource) -> None:
-    """Show hops and findings on each namespace's resource, or say that nothing was planned."""
-    if plan is None:
-        _tell(otherwise, [(Severity.INFO, _NOT_PLANNED)])
-        return
-    lines: dict[Resource, list[Line]] = defaultdict(list)
-    lines[otherwise] += [(found.severity, _line("", found)) for found in plan.findings]
-    for operator in plan.operators:
-        said = lines[on.get(operator.namespace, otherwise)]
-        quiet = operator.action is Action.UNCHANGED
-        if not quiet:
-            said.append((Severity.INFO, one_line(_headline(operator))))
-        said += [
-            (found.severity, _line(operator.name, found))
-            for found in operator.findings
-            if not quiet or found.severity is not Severity.INFO
-        ]
-    for resource, said in lines.items():
-        if said:
-            _tell(resource, said)
+def announce(plan: Plan | None, resource: Resource) -> None:
+    """Show the plan on a resource, or say that nothing was planned.
 
-
-def _tell(resource: Resource, lines: Sequence[Line]) -> None:
-    """Log the lines on a resource, and await the task that sends them: Pulumi does not."""
+    It is one message on one resource, because Pulumi chooses the order of several.
+    """
+    text = render_preview(plan) if plan else _NOT_PLANNED
+    log = pulumi.log.warn if plan and needs_attention(plan) else pulumi.log.info
 
     async def send(_: str) -> None:
         running = asyncio.all_tasks()
-        for severity, text in lines:
-            (pulumi.log.info if severity is Severity.INFO else pulumi.log.warn)(text, resource)
+        log(text, resource)
+        # Pulumi does not await the task that sends it.
         await asyncio.gather(*asyncio.all_tasks() - running)
 
-    resource.urn.apply(send)  # type: ignore[arg-type]
-
-
-def _headline(operator: OperatorPlan) -> str:
-    versions = filter(None, (operator.from_, *(hop.version for hop in operator.hops)))
-    return f"{operator.name}: {action(operator)} {' -> '.join(versions)}"
+    if text:
+        resource.urn.apply(send)  # type: ignore[arg-type]
 
 
 def _line(name: str, found: Finding) -> str:

@@ -114,7 +114,7 @@ class StackBuilder:
             last[namespace.name] = self._operators(namespace, catalogs, before)
 
         rollouts = {name: done[0] for name, done in last.items() if done}
-        announce(plan if self.observed else None, rollouts, prepared)
+        announce(plan if self.observed else None, prepared)
         done = [prepared, *catalogs, *(resource for some in last.values() for resource in some)]
         ours = {(home.name, op.package) for home in desired.namespaces for op in home.operators}
         summary = {

@@ -1,5 +1,6 @@
 """What a stack changes outside any one namespace: OLM itself, and the catalogs."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from olm_components.model.codes import finding
@@ -11,6 +12,8 @@ from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.steps import is_lower
 
+# The address at which we serve a locked catalog. It tells a reader nothing.
+_OWN_SERVER = re.compile(r"opm-.+-[0-9a-f]{16}\.[^.]+\.svc:\d+")
 # OpenShift's marketplace operator marks its own catalogs, and people copy that mark to theirs.
 _MARKETPLACE = (
     "certified-operators",
@@ -96,7 +99,8 @@ def catalog_findings(desired: Desired, state: ClusterState) -> Iterator[Finding]
             yield finding("owned-elsewhere", message)
         elif (was := _content(there.spec)) != (now := _content(wanted.spec)):
             made = "" if owner_of(there) else ", which was made outside this stack,"
-            yield finding("catalog-changed", f"{title}{made} gets new content.", (was, now))
+            sources = (each for each in (was, now) if not _OWN_SERVER.fullmatch(each))
+            yield finding("catalog-changed", f"{title}{made} gets new content.", sources)
         elif key in changing and owner_of(there):
             yield finding("catalog-changed", f"{title} gets new settings.")
     for each in leaving_catalogs(desired, state):

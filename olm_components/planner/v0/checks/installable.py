@@ -45,7 +45,8 @@ def _faults(contents: BundleContents, facts: ClusterFacts | None) -> Iterator[st
         yield f"its CSV's name has more than {_LONGEST_NAME} characters"
     modes = Counter(mode["type"] for mode in list_at(csv, "spec", "installModes"))
     yield from (f"it lists the install mode {mode} twice" for mode, n in modes.items() if n > 1)
-    if (strategy := at(csv, "spec", "install", "strategy")) != "deployment":
+    # A catalog's summary leaves the strategy out.
+    if contents.complete and (strategy := at(csv, "spec", "install", "strategy")) != "deployment":
         yield f"its install strategy is {strategy or 'not given'}, and OLM knows only deployment"
     if not csv.get("apiVersion"):
         yield "its CSV has no apiVersion"
