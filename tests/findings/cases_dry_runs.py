@@ -139,6 +139,15 @@ def a_webhook_without_its_deployment(site, cause):
     return site.plan("--from", "empty")
 
 
+@case("bundle-invalid", "error", "needs the Service with.dot-service")
+def a_webhook_whose_service_cannot_be_named(site, cause):
+    name = "with.dot" if cause else "with-dash"
+    site.fresh(
+        spec=hook(name, "apps", "deployments")["spec"] | runs("app", (name, {"a": "b"}))["spec"]
+    )
+    return site.plan("--from", "empty")
+
+
 @case("api-not-allowed", "error", "does not list Widget.v1.app.example.com")
 def beyond_the_static_apis(site, cause):
     listed = {"olm.providedAPIs": f"Widget.{'v2' if cause else 'v1'}.app.example.com"}

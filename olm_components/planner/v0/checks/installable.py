@@ -1,5 +1,6 @@
 """Bundles that OLM cannot install, whatever came before them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -35,6 +36,7 @@ KINDS = {
 _SINCE = {"ConsolePlugin": "0.32.0", "NetworkPolicy": "0.32.0"}
 # OLM puts a CSV's name in a label.
 _LONGEST_NAME = 63
+_SERVICE_NAME = re.compile("[a-z][-a-z0-9]{0,62}")
 _WEBHOOK_KINDS = {"*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
 
 
@@ -48,10 +50,11 @@ def _faults(contents: BundleContents, facts: ClusterFacts | None) -> Iterator[st
     # A catalog's summary leaves the strategy out.
     if contents.complete and (strategy := at(csv, "spec", "install", "strategy")) != "deployment":
         yield f"its install strategy is {strategy or 'not given'}, and OLM knows only deployment"
-    if not csv.get("apiVersion"):
+    if contents.complete and not csv.get("apiVersion"):
         yield "its CSV has no apiVersion"
     yield from _webhook_faults(csv)
-    yield from _serving_faults(csv)
+    # A catalog's summary has no Deployments.
+    yield from _serving_faults(csv) if contents.complete else ()
     yield from _deployment_faults(csv)
     for manifest in (csv, *contents.objects):
         if at(manifest, "metadata", "resourceVersion"):
@@ -84,8 +87,11 @@ def _serving_faults(csv: Manifest) -> Iterator[str]:
         ("a webhook", webhooks(csv)),
         ("an API service", list_at(csv, "spec", "apiservicedefinitions", "owned")),
     ):
-        for name in {each.get("deploymentName") or "" for each in described} - present:
-            yield f"{what} is served by the Deployment {name!r}, which it lacks"
+        for name in sorted({each.get("deploymentName") or "" for each in described}):
+            if name not in present:
+                yield f"{what} is served by the Deployment {name!r}, which it lacks"
+            elif not _SERVICE_NAME.fullmatch(f"{name}-service"):
+                yield f"{what} needs the Service {name}-service, and no Service can have that name"
     for hook in conversion_webhooks(csv):
         if not (converted := set(list_at(hook, "conversionCRDs"))):
             yield "a conversion webhook names no CRD"
