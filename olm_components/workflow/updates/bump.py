@@ -29,6 +29,7 @@ from olm_components.workflow.updates.changes import (
     values_for,
     with_values,
 )
+from olm_components.workflow.updates.fixes import fix_note
 
 # Whether the pin of that name may move to the bundle.
 Allowed = Callable[[str, Bundle], bool]
@@ -174,6 +175,10 @@ def bump(
     if target and chosen[0] not in reach.moves and target.name != pins[chosen[0]].csv:
         why = reach.held.get(chosen[0], f"OLM only moves forward from {pins[chosen[0]].version}.")
         raise LineError(f"{chosen[0]}: {why} Nothing was changed.")
+
+    for name in chosen if level == "patch" else ():
+        if note := fix_note(locked, opened, name):
+            reach.held[name] = f"{reach.held.get(name, '')} {note}".lstrip()
 
     # A catalog keeps its digest unless something that moves needs the new one.
     busy = {each.namespace for each in reach.moves.values()}
