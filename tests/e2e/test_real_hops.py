@@ -55,7 +55,7 @@ def walk(cluster, folder, chain):
         remove_cluster_wide(cluster, chain)
         stubs = stand_in_for_platform_apis(cluster, chain)
         with Trial(cluster, folder, package, image, targets_for(chain[position:])) as trial:
-            errors = tuple(sorted({each.code for each in trial.errors(start)}))
+            errors = tuple(sorted({e.code for e in trial.errors(start)})) if confirmed else ()
             # OLM need not show twice in a chain that the same errors fail an install.
             if installed := errors not in confirmed:
                 yield (verdict := trial.judge(f"install {package} {start.version}", start))

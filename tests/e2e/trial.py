@@ -1,17 +1,22 @@
 """Asks the plan whether a hop will succeed, then approves it by hand and sees what OLM does."""
 
 import json
+import re
 import time
 from dataclasses import dataclass
 
 from olm_components.cluster import kinds
+from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.plan import Severity
-from olm_components.testing.olm import field
+from olm_components.testing.olm import field, state, true_condition
 from olm_components.workflow.workspace import Workspace
 
-# OLM gets over a conflict or a stale cache sooner than this. A complaint that outlasts it stays.
-LASTING = 12
-TIMEOUT = 300
+# Complaints that OLM gets over by itself. Any other that lasts this many seconds is a failure.
+PASSING = re.compile("the object has been modified|timeout|timed out", re.IGNORECASE)
+LASTING = 6
+TIMEOUT = 400
+STUCK = "neither finished nor failed"
+WATCHED = (kinds.SUBSCRIPTION, kinds.INSTALL_PLAN, kinds.CSV, kinds.DEPLOYMENT)
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,11 @@ class Verdicts:
 
     @property
     def agree(self):
-        return bool(self.errors) == bool(self.failure)
+        return bool(self.errors) == bool(self.failure) and STUCK not in self.failure
 
     def __str__(self):
         plan = f"blocked ({', '.join(self.errors)})" if self.errors else "clean"
-        olm = f"failed ({self.failure[-300:]})" if self.failure else "succeeded"
+        olm = f"failed ({self.failure[:300]})" if self.failure else "succeeded"
         return f"{self.subject}: {plan}, {olm}" + ("" if self.agree else f" {self.details}")
 
 
@@ -80,85 +85,68 @@ class Trial:
 
     def judge(self, subject, bundle):
         errors = self.errors(bundle)
-        failure = self.force(bundle, patience=LASTING if errors else TIMEOUT / 3)
+        failure = self.force(bundle, patience=LASTING if errors else 10 * LASTING)
         details = str([(each.message, each.details[:3]) for each in errors])
         return Verdicts(subject, tuple(sorted({each.code for each in errors})), failure, details)
 
-    def force(self, bundle, patience=TIMEOUT / 3):
+    def force(self, bundle, patience=10 * LASTING):
         """Takes OLM to the bundle. Returns nothing, or a complaint that lasted for `patience`."""
         if not self.subscribed:
             self.subscribed = True
             start = {"startingCSV": bundle.name, "installPlanApproval": "Manual"}
             self.olm.subscribe(self.namespace, self.package, **start)
-        since = None
-        for tick in range(TIMEOUT * 2):
-            complaint = self._look(bundle.name)
-            if complaint is None:
-                return ""
-            since = (since or time.monotonic()) if complaint else None
-            if since and time.monotonic() - since > patience:
-                return complaint
-            if tick % 20 == 19:
-                self.olm.resolve_again(self.namespace)
-            time.sleep(0.5)
-        raise AssertionError(f"OLM neither finished nor failed {bundle.name}: {self._state()}")
+        scopes = (Scope(kind, self.namespace) for kind in WATCHED)
+        since, prompted = None, time.monotonic()
+        with Watch(self.client, *scopes) as seen:
+            for _ in seen.changes(TIMEOUT):
+                if (complaint := self._look(seen, bundle.name)) is None:
+                    return ""
+                now = time.monotonic()
+                since = (since or now) if complaint else None
+                if since and now - since > patience:
+                    return complaint
+                if now - prompted > 10:
+                    prompted = now
+                    self.olm.resolve_again(self.namespace)
+            states = [state(each) for kind in WATCHED for each in seen.objects(kind)]
+        return f"{STUCK} after {TIMEOUT} s: {states}"
 
-    def _state(self):
-        plans = self.client.list(kinds.INSTALL_PLAN, self.namespace)
-        return self.olm.csvs(self.namespace), [field(each, "status.phase") for each in plans]
-
-    def _look(self, name):
+    def _look(self, seen, name):
         """Approves what waits. Returns None once the hop is over, or else OLM's complaint."""
-        subscription = self.client.get(kinds.SUBSCRIPTION, self.package, self.namespace)
-        if field(subscription, "status.currentCSV") == name and (
-            reference := field(subscription, "status.installPlanRef.name")
-        ):
-            plan = self.client.get(kinds.INSTALL_PLAN, reference, self.namespace)
-            if plan and (complaint := self._plan(plan, name)) is not None:
-                return complaint
-        csvs = self.client.list(kinds.CSV, self.namespace, "!olm.copiedFrom")
-        csv = next((each for each in csvs if each["metadata"]["name"] == name), None)
-        if csv is None:
-            conditions = field(subscription, "status.conditions") or []
-            fatal = (
-                c for c in conditions if c["type"] == "ResolutionFailed" and c["status"] == "True"
-            )
-            return next((c["message"] for c in fatal), "")
+        plans = seen.objects(kinds.INSTALL_PLAN)
+        plans = [each for each in plans if name in each["spec"]["clusterServiceVersionNames"]]
+        plan = max(plans, key=lambda each: each["spec"].get("generation", 0), default=None)
+        if plan is None:
+            (subscription,) = seen.objects(kinds.SUBSCRIPTION)
+            return true_condition("ResolutionFailed", subscription).get("message", "")
+        if not any(field(each, "status.phase") == "Complete" for each in plans):
+            return self._plan(plan)
+        csvs = [e for e in seen.objects(kinds.CSV) if field(e, "status.reason") != "Copied"]
+        csv = next((each for each in csvs if each["metadata"]["name"] == name), {})
         if field(csv, "status.phase") == "Succeeded":
             return None if len(csvs) == 1 else ""
-        return self._csv(csv)
+        return self._csv(csv.get("status", {}), seen.objects(kinds.DEPLOYMENT))
 
-    def _plan(self, plan, name):
-        if name not in plan["spec"]["clusterServiceVersionNames"]:
-            return None
-        phase = field(plan, "status.phase")
-        if phase == "RequiresApproval" and not plan["spec"]["approved"]:
+    def _plan(self, plan):
+        if field(plan, "status.phase") == "RequiresApproval" and not plan["spec"]["approved"]:
             patch = {"spec": {"approved": True}}
             self.client.patch(kinds.INSTALL_PLAN, plan["metadata"]["name"], self.namespace, patch)
-        if phase == "Complete":
-            return None
-        steps = field(plan, "status.plan") or []
-        waiting = [each["resource"]["name"] for each in steps if each["status"] == "WaitingForApi"]
         conditions = field(plan, "status.conditions") or []
-        said = field(plan, "status.message") or next(
-            filter(None, (c.get("message") for c in conditions)), ""
-        )
-        return said or (f"waits for the API of {waiting[0]}" if waiting else "")
+        said = [field(plan, "status.message"), *(each.get("message") for each in conditions)]
+        return next((text for text in said if text and not PASSING.search(text)), "")
 
-    def _csv(self, csv):
-        status = csv.get("status", {})
-        troubles = (
-            each
-            for each in reversed(status.get("conditions", []))
-            if each["phase"] == "Failed" or each["reason"] == "NeedsReinstall"
-        )
-        if trouble := next(troubles, None):
-            return f"{trouble['reason']}: {trouble.get('message')}"
-        if status.get("reason") == "RequirementsNotMet":
-            unmet = (e for e in status.get("requirementStatus", []) if e["status"] != "Present")
-            return "; ".join(f"{each['name']}: {each['message']}" for each in unmet)
-        for deployment in self.client.list(kinds.DEPLOYMENT, self.namespace):
-            for condition in field(deployment, "status.conditions") or []:
-                if condition["type"] == "ReplicaFailure":
-                    return condition["message"]
-        return ""
+    def _csv(self, status, deployments):
+        history = status.get("conditions", [])
+        if failed := [each for each in history if each["phase"] == "Failed"]:
+            return f"{failed[-1]['reason']}: {failed[-1].get('message')}"
+        if len(again := [each for each in history if each["reason"] == "NeedsReinstall"]) > 2:
+            return f"NeedsReinstall: {again[-1].get('message')}"
+        # Accounts and their permissions are met only once OLM's caches have caught up.
+        if unmet := [
+            f"{each['name']}: {each['message']}"
+            for each in status.get("requirementStatus", [])
+            if each["status"] != "Present" and each["kind"] != "ServiceAccount"
+        ]:
+            return "; ".join(unmet)
+        conditions = (c for each in deployments for c in field(each, "status.conditions") or [])
+        return next((c["message"] for c in conditions if c["type"] == "ReplicaFailure"), "")

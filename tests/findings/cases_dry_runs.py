@@ -67,7 +67,9 @@ def a_role_that_only_reads(site):
 def a_field_that_olm_does_not_fill_in(site, cause):
     site.fresh()
     field = "spec.webhookdefinitions[0].sideEffects" if cause else "spec.displayName"
-    refusing(site, "ClusterServiceVersion", invalid(field, "FieldValueRequired"))
+    status, answer = invalid(field, "FieldValueRequired")
+    answer["details"]["causes"].append({"field": "<nil>", "message": "rules were not checked"})
+    refusing(site, "ClusterServiceVersion", (status, answer))
     return site.plan()
 
 

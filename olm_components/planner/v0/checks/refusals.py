@@ -36,6 +36,9 @@ def _proves_nothing(refusal: Refusal, cause: Cause, path: UpgradePath) -> bool:
         filled_in = cause.reason == "FieldValueRequired" and not cause.field.endswith(
             _NOT_FILLED_IN
         )
+        # A cause without a field says only that CEL rules were not tried because of the others.
+        if cause.field == "<nil>":
+            return len(refusal.causes) > 1
         # The Deployments are tried on their own, as the types that OLM reads them into.
         return filled_in or '"null"' in cause.message or "deployments[" in cause.field
     if not refusal.live:
