@@ -40,19 +40,39 @@ def command() -> None:
 @click.argument("reference", metavar="CATALOG")
 @click.argument("subs", metavar="SUB...", nargs=-1, required=True, type=_sub)
 @click.option("--switch-to", metavar="CHANNEL", help="Move to this channel after the first plan.")
+@click.option("--olm", type=click.Choice(["v0", "v1"]), default="v0", show_default=True)
+@click.option("--version", metavar="RANGE", default="", help="For v1: the extension's range.")
+@click.option("--installed", metavar="BUNDLE", default="", help="For v1: the bundle that runs.")
 @options.output("text", "json")
 @options.offline
 def path(
-    reference: str, subs: tuple[Sub, ...], switch_to: str | None, output: str, offline: bool
+    reference: str,
+    subs: tuple[Sub, ...],
+    switch_to: str | None,
+    olm: str,
+    version: str,
+    installed: str,
+    output: str,
+    offline: bool,
 ) -> None:
     """The InstallPlans that OLM would make, if each were approved.
 
     Each SUB is a Subscription, PACKAGE[/CHANNEL][@STARTING_CSV], and they share one namespace.
     With no channel, all of the package's channels compete.
+
+    With --olm v1, one SUB stands for a ClusterExtension, and each plan is one bundle. Give a
+    bundle that has left the catalog as --installed NAME=VERSION.
     """
     from olm_components.planner.v0.inspection.path import follow
     from olm_components.report.catalog import path_lines
 
+    if olm == "v1":
+        if len(subs) > 1 or subs[0][2] or switch_to is not None:
+            raise click.UsageError("--olm v1 takes one PACKAGE[/CHANNEL], and no --switch-to")
+        _v1_path(reference, subs[0], version, installed, output, offline)
+        return
+    if version or installed:
+        raise click.UsageError("--version and --installed need --olm v1")
     if switch_to is not None and len(subs) > 1:
         raise click.UsageError("--switch-to takes a single SUB")
     if len({package for package, _, _ in subs}) < len(subs):
@@ -62,6 +82,29 @@ def path(
     data = {"plans": found.plans} | ({"error": found.error} if found.error else {})
     _show(data, output, path_lines(found))
     _remark("note", found.notes(resolver))
+    if found.error:
+        _remark("error", [found.error])
+        raise SystemExit(1)
+
+
+def _v1_path(
+    reference: str, sub: Sub, version: str, installed: str, output: str, offline: bool
+) -> None:
+    from olm_components.catalog.reader import Reader
+    from olm_components.model.v1.extension import Extension
+    from olm_components.planner.v1.inspection import inspect
+    from olm_components.report.tables import columns
+
+    opened = Reader(offline=offline, progress=options.progress).open(reference)
+    package, channel, _ = sub
+    extension = Extension(package, (channel,) if channel else (), version)
+    found = inspect(opened.catalog, extension, installed, opened.summary)
+    plans = [[bundle.name] for bundle in found.bundles]
+    rows = [(str(number), b.name, b.version) for number, b in enumerate(found.bundles, 1)]
+    lines = columns([("STEP", "BUNDLE", "VERSION"), *rows]) if rows else ()
+    _show({"plans": plans} | ({"error": found.error} if found.error else {}), output, lines)
+    _remark("note", [f"OLM v1 stays at {installed}."] * (not plans and not found.error))
+    _remark("warning", found.warnings)
     if found.error:
         _remark("error", [found.error])
         raise SystemExit(1)

@@ -11,6 +11,9 @@ from olm_components.cli import changing, options
 from olm_components.stack.selection import Selection
 
 if TYPE_CHECKING:
+    from olm_components.model.cluster_upgrade import ClusterUpgrade
+    from olm_components.model.v1.readiness import Readiness
+    from olm_components.workflow.locking.locked_stack import LockedStack
     from olm_components.workflow.updates.cluster_upgrade.route import Request
     from olm_components.workflow.workspace import Workspace
 
@@ -96,33 +99,60 @@ def bump_for(
 @click.command("upgrade-check")
 @options.stacks()
 @cluster_upgrade
+@click.option("--olm", type=click.Choice(["v1"]), help="Check a move to this OLM instead.")
 @options.output("text", "json")
 @options.offline
-def command(selection: Selection, request: Request | None, output: str, offline: bool) -> None:
+def command(
+    selection: Selection, request: Request | None, olm: str | None, output: str, offline: bool
+) -> None:
     """Say what stands in the way of a cluster upgrade, and in which order to clear it.
 
     It takes each stack to be applied as it is locked, and changes nothing. Exits with 1 if an
-    operator must move, is stuck or could not be checked.
+    operator must move, is stuck or could not be checked. With --olm v1, it says which operators
+    could move to OLM v1, and exits with 1 unless all could.
 
     \b
     Examples:
       olmctl upgrade-check prod --kube-version 1.34
+      olmctl upgrade-check --all --olm v1
       olmctl upgrade-check -l env=prod --openshift-version 4.20 --current-version 4.16 \\
         --catalog certified=registry.redhat.io/redhat/certified-operator-index:v4.20
     """
     from olm_components.report.cluster_upgrade import render_upgrade
+    from olm_components.report.v1_readiness import render_readiness
     from olm_components.workflow.updates.cluster_upgrade.route import find_route
+    from olm_components.workflow.updates.v1_readiness import v1_readiness
 
-    if not request:
-        raise click.UsageError("give --kube-version or --openshift-version")
-    workspace, found = options.workspace(offline), {}
+    if bool(request) == bool(olm):
+        raise click.UsageError("give one of --kube-version, --openshift-version and --olm")
+    workspace = options.workspace(offline)
     stacks = workspace.select(selection)
-    check_catalog_names(workspace, stacks, request)
+    if request:
+        check_catalog_names(workspace, stacks, request)
+        _run(
+            workspace,
+            stacks,
+            lambda each: find_route(each, request).upgrade,
+            render_upgrade,
+            output,
+        )
+    else:
+        _run(workspace, stacks, v1_readiness, render_readiness, output)
+
+
+def _run[T: ClusterUpgrade | Readiness](
+    workspace: Workspace,
+    stacks: Sequence[str],
+    check: Callable[[LockedStack], T],
+    render: Callable[[T], str],
+    output: str,
+) -> None:
+    found = {}
     for name in stacks:
         with workspace.open(name, files_may_change=True) as locked:
-            found[name] = find_route(locked, request).upgrade
+            found[name] = check(locked)
     clear = all(each.clear for each in found.values())
-    text = "\n".join(map(render_upgrade, found.values()))
+    text = "\n".join(map(render, found.values()))
     options.echo_result({"clear": clear, "stacks": found}, output, lambda _: text)
     if not clear:
         sys.exit(1)

@@ -1,0 +1,1 @@
+"""Values that are particular to OLM v1."""

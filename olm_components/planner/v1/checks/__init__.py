@@ -1,0 +1,1 @@
+"""The checks on an upgrade path under OLM v1."""
