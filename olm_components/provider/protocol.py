@@ -13,45 +13,34 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 import msgspec
 from google.protobuf.empty_pb2 import Empty
-from google.protobuf.json_format import MessageToDict
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime import proto
-from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc
+from pulumi.runtime.proto import provider_pb2_grpc
 
 from olm_components.cluster.client import Client
 from olm_components.cluster.waiting import Run
 from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.v0.provider_inputs import OBSERVED, Identity, Inputs, claim_of
+from olm_components.provider.engine import Cancellation, Engine
 from olm_components.provider.handlers import HANDLERS
+from olm_components.provider.wire import UNKNOWN, plain
 from olm_components.report.escape import printable
 
+if TYPE_CHECKING:
+    from olm_components.provider.construct import Constructor
+
 _OUTPUTS = frozenset({"claim"})
-_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
-_SIGNATURE = "4dabf18193072939515e22adb298388d"
+# Pulumi numbers a plugin from Git by its tag or commit, which plugin/__main__.py passes on.
+_VERSION = "OLM_PLUGIN_VERSION"
 # Long enough to outlast a restart of the API server.
 _PATIENCE = 120
 # Every waiting rollout holds a thread; the engine's --parallel is the real bound.
 _THREADS = 512
-
-
-def _plain(properties: Struct) -> dict[str, Any]:
-    def whole(value: Any) -> Any:
-        if isinstance(value, dict) and _SIGNATURE in value:
-            # A secret in the configuration, which is sent before we can decline them.
-            return whole(value["value"])
-        if isinstance(value, dict):
-            return {key: whole(item) for key, item in value.items() if item is not None}
-        if isinstance(value, list):
-            return [whole(item) for item in value]
-        # The protocol has only floats.
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-    return dict(whole(MessageToDict(properties)))
 
 
 def _typed(urn: str, properties: dict[str, Any]) -> Inputs:
@@ -81,11 +70,14 @@ def _explained(method: Callable[..., Any]) -> Callable[..., Any]:
 
 class _Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, engine: str) -> None:
-        self._engine = engine_pb2_grpc.EngineStub(grpc.insecure_channel(engine))
+        self.engine = Engine(engine)
+        self._version = os.environ.get(_VERSION) or version("olm-components")
         self._settings: dict[str, Any] = {}
-        self._cancelled = threading.Event()
+        self._cancelled = Cancellation(self.engine)
         self._checked: set[str] = set()
         self._accepted = False
+        self._constructor: Constructor | None = None
+        self._starting = threading.Lock()
 
     @functools.cached_property
     def _connection(self) -> tuple[Client, str]:
@@ -100,27 +92,51 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     def _run(self, urn: str, timeout: float) -> Run:
         def log(severity: Any, ephemeral: bool, message: str) -> None:
-            text = spelled_out(message)
-            entry = proto.LogRequest(severity=severity, message=text, urn=urn, ephemeral=ephemeral)
-            self._engine.Log(entry)
+            self.engine.log(urn, severity, ephemeral, spelled_out(message))
 
         status = functools.partial(log, proto.INFO, True)
         warn = functools.partial(log, proto.WARNING, False)
         return Run(self._connection[0], timeout, status, warn, self._cancelled)
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return proto.PluginInfo(version=version("olm-components"))
+        return proto.PluginInfo(version=self._version)
+
+    def GetSchema(self, request: Any, context: Any) -> Any:
+        from olm_components.provider.schema import package_schema
+
+        schema = msgspec.json.encode(package_schema(self._version))
+        return proto.GetSchemaResponse(schema=schema.decode())
+
+    @_explained
+    def Construct(self, request: Any) -> Any:
+        with self._starting:
+            if self._constructor is None:
+                # It loads the components and the planner, which a Python program has itself.
+                from olm_components.provider.construct import Constructor
+
+                self._constructor = Constructor(self.engine.address, _THREADS)
+        try:
+            return self._constructor.construct(request)
+        except OlmError as error:
+            if "\n" not in (text := printable(str(error)).strip()):
+                raise
+            # Each language would wrap a whole plan in words of its own, and some print it twice.
+            self.engine.log(request.parent, proto.ERROR, False, text)
+            raise OlmError(f"{request.name} was stopped; its own error gives the cause") from None
 
     def Configure(self, request: Any, context: Any) -> Any:
-        # Without accept_secrets the engine sends plain values, and marks as secret each output
-        # that is named like a secret input.
-        self._settings = _plain(request.args)
-        return proto.ConfigureResponse()
+        # The engine lets only a plugin that accepts secrets construct components.
+        self._settings = plain(request.args)
+        return proto.ConfigureResponse(acceptSecrets=True, acceptResources=True, acceptOutputs=True)
 
     def CheckConfig(self, request: Any, context: Any) -> Any:
         return proto.CheckResponse(inputs=request.news)
 
     def DiffConfig(self, request: Any, context: Any) -> Any:
+        # The engine writes our version into the settings under some languages, and not others.
+        own = {"version": self._version}
+        if own | plain(request.old_inputs) == own | plain(request.news):
+            return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
         # Other credentials replace nothing: each resource checks the cluster's identity itself.
         return proto.DiffResponse()
 
@@ -140,10 +156,10 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     @_explained
     def Diff(self, request: Any) -> Any:
-        olds, news = _plain(request.olds), _plain(request.news)
+        olds, news = plain(request.olds), plain(request.news)
         if isinstance(old := _typed(request.urn, olds), Identity):
             expected = news.get("expectedUid", "")
-            same = expected != _UNKNOWN and self._identify(expected, old) == old.cluster_uid
+            same = expected != UNKNOWN and self._identify(expected, old) == old.cluster_uid
             changed = [] if same else ["expectedUid"]
         else:
             declared = (olds.keys() | news.keys()) - OBSERVED - _OUTPUTS
@@ -162,13 +178,13 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
 
     @_explained
     def Update(self, request: Any) -> Any:
-        old = _typed(request.urn, _plain(request.olds))
+        old = _typed(request.urn, plain(request.olds))
         outputs = self._apply(request.urn, request.news, old, request.timeout)
         return proto.UpdateResponse(properties=outputs)
 
     @_explained
     def Delete(self, request: Any) -> Any:
-        old = _typed(request.urn, _plain(request.properties))
+        old = _typed(request.urn, plain(request.properties))
         if old.cluster_uid == self._uid:
             HANDLERS[old.token].delete(self._run(request.urn, request.timeout or old.timeout), old)
         elif not self._accepted:
@@ -182,17 +198,19 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
         return self._uid
 
     def _apply(self, urn: str, inputs: Struct, old: Inputs | None, timeout: float) -> Any:
-        properties = _plain(inputs) | {"claim": claim_of(urn)}
-        new = _typed(urn, properties)
+        added = {"claim": claim_of(urn)}
+        new = _typed(urn, plain(inputs) | added)
         if isinstance(new, Identity):
-            properties["clusterUid"] = self._identify(new.expected_uid, old)
+            added["clusterUid"] = self._identify(new.expected_uid, old)
         elif new.cluster_uid != self._uid:
             raise _wrong_cluster(new.cluster_uid, self._uid)
         else:
             here = old if old and old.cluster_uid == new.cluster_uid else None
             HANDLERS[new.token].apply(self._run(urn, timeout or new.timeout), new, here)
+        # The inputs go back as they came, so that each secret among them stays one.
         outputs = Struct()
-        outputs.update(properties)
+        outputs.CopyFrom(inputs)
+        outputs.update(added)
         return outputs
 
 
@@ -203,13 +221,13 @@ def main() -> None:
     server = grpc.server(
         ThreadPoolExecutor(_THREADS), options=[("grpc.max_receive_message_length", -1)]
     )
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Provider(engine), server)
+    provider = _Provider(engine)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(provider, server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)
     # A killed engine leaves its plugins running, and this one must not go on approving.
-    parent = os.getppid()
     with contextlib.suppress(KeyboardInterrupt):
-        while os.getppid() == parent:
+        while provider.engine.is_alive():
             time.sleep(0.1)
     os._exit(0)

@@ -21,7 +21,7 @@ class Provider(engine_pb2_grpc.EngineServicer):
 
     def __enter__(self):
         self._server = grpc.server(ThreadPoolExecutor(8))
-        address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self.address = address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         engine_pb2_grpc.add_EngineServicer_to_server(self, self._server)
         servicer = protocol._Provider(address)
         provider_pb2_grpc.add_ResourceProviderServicer_to_server(servicer, self._server)

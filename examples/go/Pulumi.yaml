@@ -1,0 +1,3 @@
+name: operators
+description: A catalog and an operator, in Go
+runtime: go
