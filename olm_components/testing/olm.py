@@ -29,6 +29,17 @@ def manifest_of(kind: Kind, metadata: Object, spec: Object) -> Object:
     return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}
 
 
+def wait_until[T](
+    test: Callable[[], T | None], timeout: float = TIMEOUT, what: str = "a condition"
+) -> T:
+    deadline = time.monotonic() + timeout
+    while not (result := test()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout:.0f} s for {what}")
+        time.sleep(0.2)
+    return result
+
+
 class Olm:
     """Drives OLM by hand. A wait that runs out raises AssertionError, with what was last seen."""
 
@@ -143,15 +154,7 @@ class Olm:
         what = f"{kind.kind} {name} to go"
         self.wait_until(lambda: not self.client.get(kind, name, namespace), timeout, what)
 
-    def wait_until[T](
-        self, test: Callable[[], T | None], timeout: float = TIMEOUT, what: str = "a condition"
-    ) -> T:
-        deadline = time.monotonic() + timeout
-        while not (result := test()):
-            if time.monotonic() > deadline:
-                raise AssertionError(f"waited {timeout:.0f} s for {what}")
-            time.sleep(0.2)
-        return result
+    wait_until = staticmethod(wait_until)
 
     def assert_installed(self, namespace: str, *csvs: str, timeout: float = 30) -> None:
         """Assert that exactly these CSVs have Succeeded, once OLM has removed those replaced."""

@@ -195,12 +195,6 @@ class Project:
         return self.commands[-1]
 
 
-def install_with_component(cluster: OlmCluster) -> None:
-    """Install the harness's OLM release as a user would: with OlmInstallation."""
-    with tempfile.TemporaryDirectory() as folder, Project(Path(folder), cluster) as project:
-        project.deploy(olm={"path": cluster.olm_release})
-
-
 def _finish(running: Running, check: bool) -> Result:
     result = running.wait()
     if check and result.status:

@@ -1,45 +1,21 @@
 """The pytest plugin as a user meets it: installed, in a project outside the checkout."""
 
+# ruff: noqa: F811
 import json
 import os
 import re
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import pytest
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client
-from olm_components.testing.project import install_with_component
 from olm_components.testing.sandbox import named
+from tests.e2e.nested_pytest import existing, run_pytest  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "examples/plugin/test_upgrade.py").read_text()
 USES_A_CLUSTER = "def test_it(olm_cluster): assert olm_cluster.client.cluster_uid()"
-
-
-@pytest.fixture
-def run_pytest(tmp_path):
-    def run(source, *options, **env):
-        (tmp_path / "test_mine.py").write_text(textwrap.dedent(source))
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-        # Whatever the options, the user's own clusters are out of reach.
-        env = inherited | {"KUBECONFIG": str(tmp_path / "no-kubeconfig")} | env
-        command = [sys.executable, "-m", "pytest", "-rs", *options]
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
-
-    return run
-
-
-def existing(cluster):
-    return (
-        "--olm-backend=existing",
-        f"--olm-context={cluster.context}",
-        f"--olm-registry={cluster.registry.address}",
-        f"--olm-opm-image={cluster.registry.opm_image or 'none'}",
-    )
 
 
 def test_the_documented_example_passes(run_pytest, pytestconfig):
@@ -132,6 +108,6 @@ def test_a_kept_cluster_outlives_the_run(run_pytest):
         assert named.stop(name)
 
 
-def test_olm_is_installed_by_the_component_as_on_k3s(bare_cluster):
-    install_with_component(bare_cluster)
+def test_the_release_of_the_harness_is_installed_by_the_component(bare_cluster, olm_project):
+    olm_project.deploy(olm={"path": bare_cluster.olm_release})
     assert bare_cluster.olm.csvs("olm") == {"packageserver": "Succeeded"}
