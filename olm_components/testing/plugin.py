@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from olm_components.testing.cluster import OlmCluster
     from olm_components.testing.project import Project
     from olm_components.testing.session import Session
+    from olm_components.testing.upgrade.traces import Traces
+    from olm_components.testing.upgrade.upgrade import Upgrade
 
 _SESSION: pytest.StashKey[Session] = pytest.StashKey()
 
@@ -32,6 +34,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "sandbox_only: needs the sandbox's simulated node")
     config.addinivalue_line("markers", "soak: a long test, run only with --soak")
+    about = "olm_upgrade(catalog, package, bundle=...): the releases that olm_upgrade starts from"
+    config.addinivalue_line("markers", about)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "olm_upgrade" in metafunc.fixturenames:
+        from olm_components.testing.upgrade.cases import parameters
+
+        marker = metafunc.definition.get_closest_marker("olm_upgrade")
+        cases = parameters(marker, metafunc.config.rootpath)
+        metafunc.parametrize("olm_upgrade", cases, indirect=True)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -102,3 +115,27 @@ def olm_project(
     name = "bare_cluster" if "bare_cluster" in request.fixturenames else "olm_cluster"
     with Project(tmp_path_factory.mktemp("project"), request.getfixturevalue(name)) as project:
         yield project
+
+
+@pytest.fixture(scope="session")
+def _olm_traces(olm_cluster: OlmCluster) -> Traces:
+    from olm_components.testing.upgrade.traces import Traces
+
+    return Traces(olm_cluster)
+
+
+@pytest.fixture
+def olm_upgrade(
+    request: pytest.FixtureRequest,
+    olm_cluster: OlmCluster,
+    _olm_session: Session,
+    _olm_traces: Traces,
+) -> Iterator[Upgrade]:
+    """One of the released versions that the test's `olm_upgrade` marker names, to be upgraded."""
+    from olm_components.testing.upgrade.upgrade import Upgrade
+
+    # With --olm-keep a case stays until the next one needs its place.
+    _olm_traces.remove()
+    yield Upgrade(olm_cluster, request.param, _olm_traces)
+    if not _olm_session.keep:
+        _olm_traces.remove()

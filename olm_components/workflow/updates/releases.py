@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,14 +12,29 @@ from olm_components.catalog.opm_channels import follow_versions, precedence
 from olm_components.catalog.reader import Reader
 from olm_components.files.documents import load_documents
 from olm_components.files.reading import os_errors_as_input
-from olm_components.model.catalog import Bundle, BundleContents, Channel, ChannelEntry
+from olm_components.model.catalog import (
+    Bundle,
+    BundleContents,
+    Catalog,
+    Channel,
+    ChannelEntry,
+    Package,
+)
 from olm_components.model.errors import InputError, LineError, OlmError, did_you_mean
 from olm_components.model.manifest import MALFORMED, at
 from olm_components.model.platform import Platform
 from olm_components.model.upgrade_path import ReadBundle
-from olm_components.planner.v0.inspection.routes import Route, Router, channels_of, comes_before
+from olm_components.planner.v0.inspection.path import FollowedPath, follow
+from olm_components.planner.v0.inspection.routes import Router, channels_of, comes_before
 from olm_components.planner.v0.inspection.upgrade_checks import CheckedUpgrades, check_routes
-from olm_components.planner.v0.resolution import Resolver, SourceKey, VisibleCatalog, chain
+from olm_components.planner.v0.resolution import (
+    Installed,
+    Request,
+    Resolver,
+    SourceKey,
+    VisibleCatalog,
+    chain,
+)
 from olm_components.planner.v0.resolution.channels import unknown_channel, version_of
 from olm_components.planner.v0.resolution.index import index_of
 
@@ -31,7 +45,7 @@ class Releases:
     """Reads a published catalog, lays a `bundle` folder on top, and routes each version to it.
 
     Without a `bundle` the target is version `to`, or the head of `channel` or of the default
-    channel. The `others` are catalogs in which dependencies are sought too.
+    channel. The `others` are catalogs that supply the packages which the first lacks.
     """
 
     def __init__(
@@ -51,34 +65,55 @@ class Releases:
             raise OlmError("give a bundle folder or a version to reach, not both")
         if replaces and not bundle:
             raise OlmError("`replaces` is about a bundle folder, and none is given")
-        self._reader = reader
-        published = reader.open(catalog)
-        self.sources = {SourceKey(catalog, ""): published}
-        self.sources |= {SourceKey(other, ""): reader.open(other) for other in others}
-        self._source, self._published = next(iter(self.sources.items()))
+        self._reader, self._source = reader, SourceKey(catalog, "")
+        self._opened = {reference: reader.open(reference) for reference in (catalog, *others)}
+        self._published = self._opened[catalog]
         # The manifests that are not the catalog's, by the name of their CSV.
         self._local: dict[str, BundleContents] = {}
-        self.package = index_of(published.catalog).package(package, "The catalog")
+        self.package = index_of(self._published.catalog).package(package, "The catalog")
         new = self._add(bundle, replaces) if bundle else None
         if channel and channel not in self.package.channels:
             raise unknown_channel(self.package, channel)
         self.target = new or (self._named(to) if to else self._head(channel))
-        self._channels = [c for c in channels_of(self.package, self.target) if channel in (None, c)]
-        if not self._channels:
+        channels = [c for c in channels_of(self.package, self.target) if channel in (None, c)]
+        if not channels:
             where = f"channel {channel}" if channel else "any channel"
             raise LineError(f"{self.target.name} is not in {where}")
         self.starts = self._starts(since, channel)
-
-    def routes(self, start: Bundle) -> list[Route]:
-        return self._router.routes(start)
+        resolver = self._resolver(self.package)
+        self.router = Router(resolver, self._source, self.package, self.target, channels)
 
     def contents(self, bundle: Bundle) -> BundleContents:
-        """Return the manifests of one of the package's bundles. This may pull its image."""
-        return self._local.get(bundle.name) or self._published.contents(bundle)
+        """Return the manifests of a bundle of any of the catalogs. This may pull its image."""
+        if bundle.package == self.package.name:
+            return self._local.get(bundle.name) or self._published.contents(bundle)
+        has = (c for c in self._opened.values() if bundle.package in c.catalog.packages)
+        return next(has).contents(bundle)
+
+    def packages(self, own: Package) -> dict[str, Package]:
+        """Return the packages of all catalogs, with `own` in place of the published one."""
+        catalogs = (opened.catalog for opened in reversed(self._opened.values()))
+        return {n: p for catalog in catalogs for n, p in catalog.packages.items()} | {own.name: own}
+
+    def alone(self, start: Bundle) -> Package:
+        """Return the package as if a released version were all that it had."""
+        channel = Channel(self.package.default_channel, (ChannelEntry(start.name),))
+        # One that opm left out has no properties, and OLM needs its package and version.
+        start = replace(
+            start, properties=start.properties or Installed.from_bundle(start).properties
+        )
+        return Package(start.package, channel.name, {channel.name: channel}, {start.name: start})
+
+    def install(self, start: Bundle) -> FollowedPath:
+        """Return the InstallPlans that bring a released version and its dependencies."""
+        own = self.alone(start)
+        return follow(
+            self._resolver(own), [Request(own.name, self._source, own.default_channel)], {}
+        )
 
     def check(self, cluster: Platform | None) -> CheckedUpgrades:
         """Run the planner's checks along the routes of every released version."""
-        routes = [self.routes(start) for start in self.starts]
+        routes = [self.router.routes(start) for start in self.starts]
         hops = (hop.bundle for own in routes for route in own for hop in route.hops)
         needed = {bundle.name: bundle for bundle in (*self.starts, *hops)}
         with ThreadPoolExecutor(_READERS) as pool:
@@ -90,13 +125,9 @@ class Releases:
         passed = all(row.passed for row in rows)
         return CheckedUpgrades(self.package.name, self.target.version, passed, rows)
 
-    @cached_property
-    def _router(self) -> Router:
-        catalogs = {key: opened.catalog for key, opened in self.sources.items()}
-        packages = {**self._published.catalog.packages, self.package.name: self.package}
-        catalogs[self._source] = replace(self._published.catalog, packages=packages)
-        resolver = Resolver("", [VisibleCatalog(*pair) for pair in catalogs.items()])
-        return Router(resolver, self._source, self.package, self.target, self._channels)
+    def _resolver(self, own: Package) -> Resolver:
+        catalog = Catalog(self.packages(own))
+        return Resolver("", [VisibleCatalog(self._source, catalog)])
 
     def _try_to_read(self, bundle: Bundle) -> ReadBundle:
         try:

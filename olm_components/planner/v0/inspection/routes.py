@@ -6,10 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from olm_components.model.catalog import Bundle, Package
+from olm_components.planner.v0.inspection.path import FollowedPath
 from olm_components.planner.v0.resolution import (
     Choice,
     Installed,
     Request,
+    Resolution,
     Resolver,
     SourceKey,
     UnresolvableError,
@@ -27,10 +29,16 @@ class Route(Struct, frozen=True):
     start: Bundle
     # The channel in which it is to end.
     channel: str
-    # Each hop names the channel that the Subscription follows for it.
-    hops: tuple[Choice, ...]
+    # The InstallPlans, with whatever they do to dependencies.
+    steps: tuple[Resolution, ...]
     # Why it does not reach the target; empty if it does.
     obstacle: str = ""
+
+    @property
+    def hops(self) -> list[Choice]:
+        """The package's own part in the steps. Each names the channel that is followed for it."""
+        choices = (choice for step in self.steps for choice in step.choices)
+        return [choice for choice in choices if choice.bundle.package == self.start.package]
 
 
 def channels_of(package: Package, bundle: Bundle) -> list[str]:
@@ -42,7 +50,7 @@ def channels_of(package: Package, bundle: Bundle) -> list[str]:
     ]
 
 
-def comes_before(package: Package, bundle: Bundle, target: Bundle) -> bool:
+def comes_before(package: Package, bundle: Bundle | Installed, target: Bundle) -> bool:
     """Tell whether a bundle is older than the target, by its version or by an edge to it.
 
     Edges count because bundles can differ in build metadata alone, and an edge can go down.
@@ -79,44 +87,53 @@ class Router:
         own = channels_of(self._package, start)
         if shared := [channel for channel in self._channels if channel in own]:
             distinct: dict[object, Route] = {}
-            for route in (self._route(start, channel, bridged=False) for channel in shared):
+            for route in (self.route(start, channel) for channel in shared):
                 distinct.setdefault((route.obstacle, *(h.bundle.name for h in route.hops)), route)
             return list(distinct.values())
-        switched = (self._route(start, channel, bridged=True) for channel in self._channels)
+        switched = (self.route(start, channel) for channel in self._channels)
         return [min(switched, key=lambda route: bool(route.obstacle))]
 
-    def _route(self, start: Bundle, channel: str, bridged: bool) -> Route:
-        hops: list[Choice] = []
-        try:
-            legs = bridges(self._package, Installed.from_bundle(start), channel) if bridged else ()
-            for hop in self._travel(start, [*legs, (channel, self._target.name)]):
-                hops.append(hop)
-        except UnresolvableError as error:
-            return Route(start, channel, tuple(hops), str(error))
-        return Route(start, channel, tuple(hops))
-
-    def _travel(self, start: Bundle, legs: Sequence[tuple[str, str]]) -> Iterator[Choice]:
-        """Follow each leg's channel to its CSV. Raises UnresolvableError where OLM does not.
+    def route(self, start: Bundle, channel: str, begun: FollowedPath | None = None) -> Route:
+        """Return the route into a channel. `begun` is the namespace, if it has dependencies too.
 
         The start counts as installed, since OLM no longer installs one that has been skipped.
         """
-        name, here = self._package.name, start
-        requests: Sequence[Request] = [Request(name, self._source, installed_csv=start.name)]
-        installed: Sequence[Installed] = [Installed.from_bundle(start)]
+        own = Request(self._package.name, self._source, installed_csv=start.name)
+        requests = begun.requests if begun else (own,)
+        installed = begun.installed if begun else (Installed.from_bundle(start),)
+        steps: list[Resolution] = []
+        try:
+            legs = [(channel, self._target.name)]
+            if channel not in channels_of(self._package, start):
+                legs[:0] = bridges(self._package, Installed.from_bundle(start), channel)
+            for step in self._travel(requests, installed, legs):
+                steps.append(step)
+        except UnresolvableError as error:
+            return Route(start, channel, tuple(steps), str(error))
+        return Route(start, channel, tuple(steps))
+
+    def _travel(
+        self,
+        requests: Sequence[Request],
+        installed: Sequence[Installed],
+        legs: Sequence[tuple[str, str]],
+    ) -> Iterator[Resolution]:
+        """Follow each leg's channel to its CSV. Raises UnresolvableError where OLM does not."""
+        name = self._package.name
         for channel, end in legs:
             requests = [replace(r, channel=channel) if r.package == name else r for r in requests]
             for step in walk(self._resolver, requests, installed):
+                yield step
                 requests, installed = advance(requests, installed, step)
-                for hop in (choice for choice in step.choices if choice.bundle.package == name):
-                    here = hop.bundle
-                    yield hop
-                if here.name == end:
+                if any(csv.name == end for csv in installed):
                     break
             else:
+                own = next(request.installed_csv for request in requests if request.package == name)
+                here = next(csv for csv in installed if csv.name == own)
                 reason = held_back(self._resolver, requests, installed, name)
                 raise UnresolvableError(reason or self._missed(here, channel, end))
 
-    def _missed(self, here: Bundle, channel: str, end: str) -> str:
+    def _missed(self, here: Installed, channel: str, end: str) -> str:
         wanted = self._package.bundles[end]
         if comes_before(self._package, here, wanted):
             return (

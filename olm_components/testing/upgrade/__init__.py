@@ -1,0 +1,1 @@
+"""The `olm_upgrade` fixture: one released version, upgraded on real OLM."""
