@@ -10,12 +10,16 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from olm_components.catalog.formats.registry_rows import merge_properties
 from olm_components.catalog.reader import OpenCatalog, Reader
 from olm_components.model.catalog import Bundle, Catalog, Channel, ChannelEntry, Package
 from olm_components.model.errors import OlmError
-from olm_components.planner.v0.resolution import UnresolvableError, chain
-from olm_components.stack.lock import Lock, LockedOperator
+from olm_components.model.kubernetes import digest_of
+from olm_components.model.v0.observed import NamespaceState
+from olm_components.planner.v0.resolution import Installed, UnresolvableError, chain
+from olm_components.stack.lock import Asked, Lock, LockedOperator
 from olm_components.stack.package_text import read_package
+from olm_components.stack.schema import OperatorEntry
 
 
 def is_offered(catalog: Catalog, pin: LockedOperator) -> bool:
@@ -68,6 +72,38 @@ def recalled(lock: Lock, opened: Mapping[str, OpenCatalog], reader: Reader) -> L
                 if package and (bundle := package.bundles.get(pin.csv)):
                     pins[name] = replace(pin, dropped=replace(bundle, image=pin.image))
     return replace(lock, operators=pins)
+
+
+def installed_bundle(live: NamespaceState, package: str, csv: str) -> Bundle:
+    """Return what a cluster tells of the bundle that it runs. Its InstallPlan has the image."""
+    installed = Installed.from_csv(live.manifests[csv], package)
+    lookups = (each for plan in live.install_plans for each in plan.status.bundle_lookups)
+    image = next((each.path for each in lookups if each.identifier == csv), "")
+    # OLM notes some requirements twice.
+    stated = {digest_of(each): (each.type, each.value) for each in installed.properties}
+    properties = merge_properties(package, installed.version, list(stated.values()), [])
+    return Bundle(csv, package, installed.version, image, properties)
+
+
+def pin_if_dropped(
+    entry: OperatorEntry, running: Bundle, catalog: Catalog
+) -> LockedOperator | None:
+    """Return the pin of an operator that is being imported, if its catalog no longer offers it."""
+    package = catalog.packages.get(running.package)
+    if package and not entry.channel and running.name in package.bundles:
+        return None
+    pin = LockedOperator(
+        package=running.package,
+        catalog=entry.catalog,
+        channel=entry.channel or (package.default_channel if package else ""),
+        version=running.version,
+        csv=running.name,
+        image=running.image,
+        namespace=entry.namespace,
+        asked=Asked.of(entry),
+        dropped=running,
+    )
+    return None if is_offered(catalog, pin) else pin
 
 
 def remembering(catalog: Catalog, pins: Iterable[LockedOperator], listed: bool = False) -> Catalog:

@@ -26,7 +26,7 @@ from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
 from olm_components.stack.to_desired import desired_namespaces
 from olm_components.workflow.connections import Access
-from olm_components.workflow.locking.catalogs import Opened, config_map_of, open_declared
+from olm_components.workflow.locking.catalogs import Opened, config_map_of, is_gone, open_declared
 from olm_components.workflow.locking.dropped import remembering, with_dropped
 from olm_components.workflow.locking.make_lock import make_lock
 from olm_components.workflow.locking.manifests import (
@@ -97,6 +97,15 @@ class LockedStack:
         names = () if self.access.offline else sorted(catalogs)
         now = {name: open_declared(self.stack, name, None, self.access) for name in names}
         return {**self.opened, **now}
+
+    def to_renew(self, refreshed: Opened) -> set[str]:
+        """Return the catalogs that have a new digest, and an old one that no node could pull."""
+        return {
+            name
+            for name, locked in self.lock.catalogs.items()
+            if locked.digest not in ("", refreshed[name].digest)
+            and is_gone(self.stack, name, locked.digest, self.access)
+        }
 
     def contents_of(self, catalog: str, bundle: Bundle) -> BundleContents:
         """Return a bundle's manifests. A lock has none, so the cluster is asked for inline ones."""
