@@ -21,14 +21,18 @@ from olm_components.workflow.locking.excerpts import excerpts, open_excerpt
 
 FILE = Path("absent.lock")
 CATALOGS = {"main": CatalogEntry(image="example.com/catalog")}
-STACK = SimpleNamespace(declaration=Declaration(ClusterEntry("none"), "existing", catalogs=CATALOGS))
+STACK = SimpleNamespace(
+    declaration=Declaration(ClusterEntry("none"), "existing", catalogs=CATALOGS)
+)
 
 
 def locked(opened, packages):
     """Returns the text of a lock that holds the excerpt for these packages, and no pins."""
     unused = dict.fromkeys(("channel", "version", "csv", "namespace"), "")
     pins = [LockedOperator(package=name, catalog="main", **unused) for name in packages]
-    catalog = LockedCatalog("", opened.digest, excerpt=excerpts(STACK, {"main": opened}, pins)["main"])
+    catalog = LockedCatalog(
+        "", opened.digest, excerpt=excerpts(STACK, {"main": opened}, pins)["main"]
+    )
     return lock_content(FILE, Lock(FORMAT_VERSION, catalogs={"main": catalog}))
 
 
