@@ -7,6 +7,7 @@ import functools
 import hashlib
 import importlib.metadata
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ from olm_components.model.errors import OlmError
 _GO_MODULES = Path(__file__).parent / "go"
 _BUILT_PLUGIN = "4.25.0"
 _NEWEST_PULUMI = "3.281.0"
+_KUBERNETES_VERSION = "1.34.3"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class _Packaged:
     too_new: tuple[int, ...]
 
 
-_KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
+_KUBERNETES = tuple(f"kubernetes-{part}={_KUBERNETES_VERSION}" for part in ("server", "client"))
 _PACKAGED = {
     "kube-apiserver": _Packaged(_KUBERNETES, "--version", (1, 34), (1, 35)),
     "kube-controller-manager": _Packaged(_KUBERNETES, "--version", (1, 34), (1, 35)),
@@ -51,6 +53,9 @@ _PACKAGED = {
     "go": _Packaged(("go-cgo",), "version", (1, 27), (2,)),
 }
 _BUILT = ("olm", "catalog", "opm", "glue")
+# The only platforms for which conda-forge has these packages. Elsewhere they are built.
+_ETCD_PLATFORMS = ("Linux x86_64", "Darwin x86_64")
+_KUBERNETES_PLATFORMS = ("Linux x86_64", "Darwin arm64")
 
 
 def tools_root() -> Path:
@@ -65,7 +70,7 @@ def tool(name: str) -> Path:
     if name == "pulumi" and os.environ.get("OLM_TEST_PULUMI") == "newest":
         key, doing = _fingerprint("pulumi-cli"), f"building Pulumi {_NEWEST_PULUMI}"
         return prepared("pulumi-cli", key, doing, _build_pulumi) / name
-    return _on_path(name) or _from_conda(name)
+    return _on_path(name) or _from_source(name) or _from_conda(name)
 
 
 @functools.cache
@@ -103,6 +108,17 @@ def _on_path(name: str) -> Path | None:
     return Path(found) if fits else None
 
 
+def _from_source(name: str) -> Path | None:
+    """Build a program that conda-forge does not have for this platform."""
+    here = f"{platform.system()} {platform.machine()}"
+    if name == "etcd" and here not in _ETCD_PLATFORMS:
+        return prepared("etcd", _fingerprint("etcd"), "building etcd", _build_etcd) / name
+    if _PACKAGED[name].packages == _KUBERNETES and here not in _KUBERNETES_PLATFORMS:
+        key, doing = _fingerprint("kubernetes"), f"building Kubernetes {_KUBERNETES_VERSION}"
+        return prepared("kubernetes", key, doing, _build_kubernetes) / name
+    return None
+
+
 def _from_conda(name: str) -> Path:
     packages = _PACKAGED[name].packages
 
@@ -111,7 +127,14 @@ def _from_conda(name: str) -> Path:
         if not conda:
             raise OlmError(f"{name} is missing: install micromamba, mamba or conda, and run again")
         options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
-        _run([conda, "create", *options, "--prefix", folder, *packages])
+        try:
+            _run([conda, "create", *options, "--prefix", folder, *packages])
+        except OlmError as error:
+            wanted = _PACKAGED[name]
+            oldest, too_new = (".".join(map(str, v)) for v in (wanted.oldest, wanted.too_new))
+            raise OlmError(
+                f"{error}\nInstead, you can put {name} on PATH: {oldest} or later, below {too_new}."
+            ) from None
 
     first, _, version = packages[0].partition("=")
     return prepared(first, version, f"installing {', '.join(packages)}", install) / "bin" / name
@@ -134,6 +157,18 @@ def _go_build(module: str, output: str, *arguments: str, link: str = "") -> None
 
 def _build_olm(folder: Path) -> None:
     _go_build("olm", f"{folder}/", "-tags", "containers_image_openpgp,json1", "./glue", "tool")
+
+
+def _build_etcd(folder: Path) -> None:
+    _go_build("etcd", str(folder / "etcd"), "tool")
+
+
+def _build_kubernetes(folder: Path) -> None:
+    # Unstamped, the API server would call itself v0.0.0, which fails every minKubeVersion.
+    major, minor, _ = _KUBERNETES_VERSION.split(".")
+    values = {"gitVersion": f"v{_KUBERNETES_VERSION}", "gitMajor": major, "gitMinor": minor}
+    stamps = (f"-X k8s.io/component-base/version.{key}={value}" for key, value in values.items())
+    _go_build("kubernetes", f"{folder}/", "tool", link=" ".join(stamps))
 
 
 def _build_pulumi(folder: Path) -> None:

@@ -63,3 +63,31 @@ def test_what_an_interrupted_run_left_is_cleared_away(programs):
         tools.prepared("x", "1", "making x", interrupted)
     folder = tools.prepared("x", "1", "making x", lambda folder: folder.mkdir())
     assert not (folder / "half").exists()
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "built"),
+    [
+        ("Linux", "x86_64", set()),
+        ("Linux", "aarch64", {"etcd", "kube-apiserver"}),
+        ("Darwin", "arm64", {"etcd"}),
+        ("Darwin", "x86_64", {"kube-apiserver"}),
+    ],
+)
+def test_what_conda_forge_lacks_for_a_platform_is_built(
+    programs, monkeypatch, system, machine, built
+):
+    monkeypatch.setattr(tools.platform, "system", lambda: system)
+    monkeypatch.setattr(tools.platform, "machine", lambda: machine)
+    monkeypatch.setattr(tools, "tool", find)
+    programs("micromamba", "echo nothing provides it; exit 1")
+    programs("go", '[ "$1" = version ] && echo go1.27.0 && exit; echo "building in $3"; exit 1')
+    for name, module in (("etcd", "etcd"), ("kube-apiserver", "kubernetes")):
+        said = f"building in .*/go/{module}" if name in built else f"put {name} on PATH: [13]"
+        with pytest.raises(OlmError, match=said):
+            find(name)
+
+
+def test_the_kubernetes_that_is_built_is_the_one_that_is_installed_elsewhere():
+    module = (tools._GO_MODULES / "kubernetes/go.mod").read_text()
+    assert f"k8s.io/kubernetes v{tools._KUBERNETES_VERSION}" in module
