@@ -26,7 +26,7 @@ def render(package: Package, objects: Callable[[Bundle], Sequence[Blob]]) -> lis
         head = {"schema": "olm.channel", "package": package.name, "name": channel.name}
         blobs.append({**head, "entries": channel.entries})
     for bundle in bundles:
-        inline = [] if bundle.image else [_inline(manifest) for manifest in objects(bundle)]
+        inline = [_about(bundle)] if bundle.image else [_inline(each) for each in objects(bundle)]
         head = {"schema": "olm.bundle", "package": package.name, "name": bundle.name}
         blobs.append({**head, "image": bundle.image, "properties": [*bundle.properties, *inline]})
     notices = [
@@ -43,6 +43,14 @@ def render(package: Package, objects: Callable[[Bundle], Sequence[Blob]]) -> lis
     if entries := [{"reference": about, "message": text} for about, text in notices if text]:
         blobs.append({"schema": "olm.deprecations", "package": package.name, "entries": entries})
     return msgspec.json.decode(msgspec.json.encode(blobs), type=list[Blob])
+
+
+def _about(bundle: Bundle) -> Blob:
+    """Without this opm serves no CSV, and OLM's package server leaves the channel out.
+
+    It has only what a lock also has, so that the result is the same wherever it is rendered.
+    """
+    return {"type": "olm.csv.metadata", "value": {"displayName": bundle.package}}
 
 
 def _inline(manifest: Blob) -> Blob:

@@ -70,7 +70,10 @@ def _service(client: Client, address: str, namespace: str) -> tuple[Object, int]
         for service in client.list(SERVICE):
             if numeric[1] in service["spec"].get("clusterIPs", ()):
                 return service, int(numeric[2])
-    raise OlmError(f"the catalog at {address} is not a Service in the cluster")
+    raise OlmError(
+        f"the catalog at {address} is not a Service in the cluster. If it is served elsewhere, as "
+        "by a hosted control plane, declare it as `existing` with the index `image` that it serves"
+    )
 
 
 def _endpoint(client: Client, service: Object, port: int) -> tuple[Object, int]:

@@ -13,6 +13,13 @@ from tests.api_server import UID
 registered = {}
 
 
+def _certain(request):
+    """A group's Namespace is registered late, so only the group is sure to name it."""
+    late = "olm:index:OperatorGroup$kubernetes:core/v1:Namespace"
+    is_group = request.type.endswith("/v1:OperatorGroup")
+    return {urn for urn in request.dependencies if is_group or late not in urn}
+
+
 class Echo(pulumi.runtime.Mocks):
     def new_resource(self, args):
         return f"{args.name}-id", args.inputs | {"clusterUid": UID}
@@ -35,7 +42,7 @@ class Recorder(mocks.MockMonitor):
             "parent": request.parent,
             "provider": request.provider.rpartition("::")[0],
             "inputs": MessageToDict(request.object),
-            "dependsOn": sorted(set(request.dependencies)),
+            "dependsOn": sorted(_certain(request)),
             "ignoreChanges": list(request.ignoreChanges),
             "retainOnDelete": request.retainOnDelete,
             "secretOutputs": list(request.additionalSecretOutputs),

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import Client, Object, Objects
+from olm_components.cluster.client import ApiError, Client, Object, Objects
 from olm_components.cluster.watch import Scope
 from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.ownership import OWNER
 from olm_components.model.v0 import api
 from olm_components.model.v0.observed import ClusterState, NamespaceState, ObservedOlm
+from olm_components.planner.v0.openshift import MARKETPLACE
 from olm_components.planner.v0.release import catalog_namespace
 
 # An all-namespaces operator has a copy of its CSV in every namespace.
@@ -63,10 +64,13 @@ def observe(client: Client) -> ClusterState:
             grouped[item["metadata"]["namespace"]][scope.kind].append(item)
     namespaces = {name: namespace_state(held.__getitem__) for name, held in grouped.items()}
     metadata = {item["metadata"]["name"]: item["metadata"] for item in listed[kinds.NAMESPACE]}
+    olm = next((_olm(found, namespaces) for found in listed[kinds.DEPLOYMENT]), None)
+    if olm is None and MARKETPLACE in metadata and _serves_packages(client):
+        olm = ObservedOlm(MARKETPLACE, hosted=True)
     return ClusterState(
         live=True,
         uid=metadata["kube-system"]["uid"],
-        olm=next((_olm(found, namespaces) for found in listed[kinds.DEPLOYMENT]), None),
+        olm=olm,
         catalogs=msgspec.convert(listed[kinds.CATALOG_SOURCE], tuple[api.CatalogSource, ...]),
         namespaces=namespaces,
         objects={
@@ -82,6 +86,17 @@ def _list(client: Client, *wanted: Scope) -> dict[kinds.Kind, Objects]:
     with ThreadPoolExecutor(len(wanted)) as pool:
         lists = pool.map(lambda s: client.list(s.kind, s.namespace, s.labels), wanted)
         return {scope.kind: items for scope, items in zip(wanted, lists, strict=True)}
+
+
+def _serves_packages(client: Client) -> bool:
+    """Tell whether OLM's own API server is registered. Its CRDs alone may be left over."""
+    try:
+        return client.discover("packages.operators.coreos.com/v1", "PackageManifest") is not None
+    except ApiError as error:
+        # It is registered, and is restarting.
+        if error.status == 503:
+            return True
+        raise
 
 
 def _olm(deployment: Object, namespaces: dict[str, NamespaceState]) -> ObservedOlm:

@@ -15,6 +15,14 @@ from olm_components.model.v0.api import (
 DEFAULT_TIMEOUT = 600
 
 
+class DesiredChild(Fields, frozen=True):
+    """A Subscription that an operator creates and manages itself."""
+
+    package: str
+    namespace: str
+    catalog: str
+
+
 class DesiredOperator(Fields, frozen=True):
     name: str
     package: str
@@ -38,6 +46,7 @@ class DesiredOperator(Fields, frozen=True):
     secrets: dict[str, str] = {}
     # The identities of its `before` and `after` objects.
     objects: tuple[str, ...] = ()
+    children: tuple[DesiredChild, ...] = ()
 
 
 class DesiredGroup(Fields, frozen=True):
@@ -73,6 +82,8 @@ class DesiredOlm(Struct, frozen=True):
     global_namespace: str
     # Those that come with the release.
     groups: tuple[OperatorGroup, ...] = ()
+    # The labels of each of its namespaces.
+    labels: dict[str, dict[str, str]] = {}
 
 
 class Desired(Fields, frozen=True):

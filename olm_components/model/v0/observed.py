@@ -53,6 +53,18 @@ class NamespaceState(Struct, frozen=True):
             each for each in self.install_plans if each.running and each.spec.generation >= done
         ]
 
+    @property
+    def newest_plan(self) -> InstallPlan | None:
+        """A deleted plan can linger under somebody's finalizer. OLM numbers the next after it."""
+        plans = (each for each in self.install_plans if not each.metadata.deletion_timestamp)
+        return max(plans, key=lambda each: each.spec.generation, default=None)
+
+    def waiting_plan(self, subscription: Subscription) -> InstallPlan | None:
+        """Return the plan for the Subscription's next CSV, if it lacks only an approval."""
+        plan = self.newest_plan
+        holds = plan and not plan.spec.approved and subscription.status.current_csv in plan.csvs
+        return plan if holds else None
+
     def failed_plan(self, csv: str) -> InstallPlan | None:
         """Return the approved plan that last tried to install this CSV, if it failed."""
         tried = [each for each in self.install_plans if each.spec.approved and csv in each.csvs]
@@ -64,6 +76,8 @@ class ObservedOlm(Struct, frozen=True):
     global_namespace: str
     version: str = ""
     owner: str = ""
+    # It runs outside the cluster, beside a hosted control plane.
+    hosted: bool = False
 
 
 class ClusterState(Struct, frozen=True):

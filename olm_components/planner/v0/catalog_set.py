@@ -7,6 +7,7 @@ from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.groups import sees_global_catalogs
 from olm_components.planner.v0.olm_changes import global_namespace, key_of, source_keys
+from olm_components.planner.v0.openshift import MARKETPLACE
 from olm_components.planner.v0.resolution import VisibleCatalog
 
 
@@ -33,7 +34,11 @@ class CatalogSet:
         declared = self._namespaces.get(namespace)
         if declared and not sees_global_catalogs(declared, self._state, self._desired.owner):
             return {namespace}
-        return {namespace, global_namespace(self._desired.olm, self._state)}
+        homes = {namespace, global_namespace(self._desired.olm, self._state)}
+        # With no cluster to ask, only the stack's catalogs can tell that it is OpenShift.
+        if not (self._state.live or self._desired.olm):
+            homes |= {MARKETPLACE} & {each.namespace for each in self._desired.catalogs.values()}
+        return homes
 
     def visible_from(self, namespace: str) -> list[VisibleCatalog]:
         seen = self.homes_seen_from(namespace)

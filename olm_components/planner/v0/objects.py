@@ -23,6 +23,7 @@ from olm_components.planner.fields import (
     differing_fields,
     dropped_fields,
 )
+from olm_components.planner.v0.other_tools import put_back_by
 
 SECRET_FIELDS = ("data", "stringData")
 # Without it, older releases never replace a failed unpack Job between our runs.
@@ -58,7 +59,8 @@ class Difference:
         details = fields if len(fields) > 4 else ()
         if self.drifted:
             who = f" by {listed(self.writers)}" if self.writers else ""
-            return finding("drift", f"{name} was changed{who} on the cluster{which}.", details)
+            message = f"{name} was changed{who} on the cluster{which}.{put_back_by(self.writers)}"
+            return finding("drift", message, details)
         who = f" That overwrites what {listed(self.writers)} wrote." if self.writers else ""
         return finding("object-changed", f"{name} changes{which}.{who}", details)
 
@@ -69,6 +71,16 @@ def namespace_manifest(
     given = {"labels": labels, "annotations": annotations}
     metadata = {"name": name} | {key: value for key, value in given.items() if value}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+def is_left_alone(manifest: Manifest, live: Manifest | None, manager: str) -> bool:
+    """Tell whether somebody else's Namespace is already as declared, so that it is not written.
+
+    ROSA and OSD refuse any write to one of Red Hat's, even one that changes nothing.
+    """
+    if live is None or any(differing_fields(manifest, live, manager)):
+        return False
+    return all(each["manager"] != manager for each in live["metadata"].get("managedFields", ()))
 
 
 def group_manifest(name: str, namespace: str, group: DesiredGroup) -> dict[str, Any]:

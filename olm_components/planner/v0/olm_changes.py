@@ -9,18 +9,14 @@ from olm_components.model.plan import Finding
 from olm_components.model.v0.api import EXCLUDE_GLOBAL, CatalogSource, CatalogSourceSpec
 from olm_components.model.v0.desired import Desired, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
+from olm_components.planner.v0.openshift import DEFAULT_CATALOGS
+from olm_components.planner.v0.other_tools import handover
 from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.steps import is_lower
 
 # The address at which we serve a locked catalog. It tells a reader nothing.
 _OWN_SERVER = re.compile(r"opm-.+-[0-9a-f]{16}\.[^.]+\.svc:\d+")
 # OpenShift's marketplace operator marks its own catalogs, and people copy that mark to theirs.
-_MARKETPLACE = (
-    "certified-operators",
-    "community-operators",
-    "redhat-marketplace",
-    "redhat-operators",
-)
 _MANAGED_BY = "operatorframework.io/managed-by"
 
 
@@ -91,12 +87,16 @@ def catalog_findings(desired: Desired, state: ClusterState) -> Iterator[Finding]
         elif owner_of(there) not in ("", desired.owner):
             message = f"{title} is managed by {owner_of(there)}. Declare it as `existing`."
             yield finding("owned-elsewhere", message)
-        elif key.name in _MARKETPLACE and (manager := there.metadata.annotations.get(_MANAGED_BY)):
+        elif key.name in DEFAULT_CATALOGS and (
+            manager := there.metadata.annotations.get(_MANAGED_BY)
+        ):
             message = (
                 f"{title} is managed by {manager}, which would undo every change to it. "
                 "Declare it as `existing`, or give this catalog another name."
             )
             yield finding("owned-elsewhere", message)
+        elif held := handover("CatalogSource.operators.coreos.com", there.metadata):
+            yield from held
         elif (was := _content(there.spec)) != (now := _content(wanted.spec)):
             made = "" if owner_of(there) else ", which was made outside this stack,"
             sources = (each for each in (was, now) if not _OWN_SERVER.fullmatch(each))

@@ -11,6 +11,7 @@ from olm_components.model.v0.api import ClusterServiceVersion, SubscriptionSpec
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.planner.v0.diagnosis import csv_trouble
+from olm_components.planner.v0.other_tools import handover
 from olm_components.planner.v0.resolution import Installed, Request, SourceKey
 from olm_components.planner.v0.steps import is_lower
 from olm_components.planner.v0.subscription_diff import differences, subscribe_inputs
@@ -157,6 +158,7 @@ def _subscription(state: OperatorState, live: NamespaceState, owner: str) -> Non
     elif not holder:
         message = f"Takes over Subscription {subscription.name}, which was made outside this stack."
         state.changes.append(finding("adopted", message))
+        state.remarks += handover("Subscription.operators.coreos.com", subscription.metadata)
     elif removal_of(subscription) != operator.on_removal:
         state.changes.append(finding("config-changed", "Its onRemoval policy changes."))
     elif dependents_of(subscription) != operator.required_by:

@@ -30,10 +30,12 @@ def describe(manifests: Sequence[Manifest], expected: str) -> DesiredOlm:
     if expected.removeprefix("v") not in ("", version):
         raise OlmError(f"these are the manifests of OLM {version}, not of {expected}")
     groups = [each for each in manifests if each["kind"] == "OperatorGroup"]
+    homes = (each["metadata"] for each in manifests if each["kind"] == "Namespace")
     return DesiredOlm(
         version,
         catalog_namespace(operator),
         msgspec.convert(groups, tuple[OperatorGroup, ...]),
+        {each["name"]: each.get("labels") or {} for each in homes},
     )
 
 

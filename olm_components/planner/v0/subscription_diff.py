@@ -26,6 +26,7 @@ from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.provider_inputs import Subscribe
 from olm_components.model.wording import listed
+from olm_components.planner.v0.other_tools import put_back_by
 
 _AMOUNTS = ("limits", "requests", "sizeLimit", "divisor")
 # Their keys are the user's own, so an empty value is a value.
@@ -168,9 +169,8 @@ def differences(live: Subscription, wanted: Subscribe) -> Iterator[Finding]:
 
 def _drift(managers: set[str], message: str) -> Finding:
     who = listed(sorted(managers - OUR_MANAGERS))
-    return finding(
-        "drift", f"Changed on the cluster. {message}{f' Last written by {who}.' if who else ''}"
-    )
+    writers = f" Last written by {who}.{put_back_by(managers)}" if who else ""
+    return finding("drift", f"Changed on the cluster. {message}{writers}")
 
 
 def _spec_differences(

@@ -12,8 +12,11 @@ from olm_components.model.catalog import Bundle, Catalog
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import digest_of, plain
 from olm_components.model.v0.api import CatalogSourceSettings
+from olm_components.planner.v0.catalog_pods import unpack_policy
 
 OPM_IMAGE = "quay.io/operator-framework/opm:v1.73.0"
+# Ends the name of the NetworkPolicy that lets OLM unpack the catalog's bundles.
+UNPACK_SUFFIX = "-unpack"
 _PORT = 50051
 # Under the API server's 1 MiB for a ConfigMap.
 _MAX_PART = 1_000_000
@@ -26,20 +29,29 @@ class Served:
 
     name: str
     parts: tuple[str, ...]
+    # Some bundle has an image, which OLM unpacks in a Job in the catalog's namespace.
+    unpacks: bool = False
 
     @classmethod
     def of(cls, name: str, trimmed: Catalog, whole: OpenCatalog) -> Served:
         parts = tuple(_parts(trimmed, whole))
         digest = digest_of(parts)
+        bundles = (each for p in trimmed.packages.values() for each in p.bundles.values())
         # A Service's name must start with a letter.
-        return cls(f"opm-{name[:40].rstrip('-')}-{digest}", parts)
+        return cls(f"opm-{name[:40].rstrip('-')}-{digest}", parts, any(b.image for b in bundles))
 
     def address(self, namespace: str) -> str:
         return f"{self.name}.{namespace}.svc:{_PORT}"
 
     def manifests(
-        self, namespace: str, image: str, settings: CatalogSourceSettings
+        self,
+        namespace: str,
+        image: str,
+        settings: CatalogSourceSettings,
+        ingress_policy: bool = True,
+        egress_policy: bool = True,
     ) -> list[dict[str, Any]]:
+        """Return the server's objects, with policies for its own and its unpack Jobs' traffic."""
         labels = {"app.kubernetes.io/name": "opm", "app.kubernetes.io/instance": self.name}
         files = {f"{self.name}-{i}": {"part.json": part} for i, part in enumerate(self.parts)}
 
@@ -52,10 +64,16 @@ class Served:
         # OLM's namespace denies all traffic by default.
         ingress = [{"ports": ports}]
         policy = {"podSelector": selector, "policyTypes": ["Ingress"], "ingress": ingress}
+        policies = {self.name: policy} if ingress_policy else {}
+        if egress_policy and self.unpacks:
+            policies[self.name + UNPACK_SUFFIX] = unpack_policy()
         deployment = {"replicas": 1, "selector": selector, "template": template}
         return [
             *(manifest("v1", "ConfigMap", name, data=data) for name, data in files.items()),
-            manifest("networking.k8s.io/v1", "NetworkPolicy", self.name, spec=policy),
+            *(
+                manifest("networking.k8s.io/v1", "NetworkPolicy", name, spec=spec)
+                for name, spec in policies.items()
+            ),
             manifest("v1", "Service", self.name, spec={"selector": labels, "ports": ports}),
             manifest("apps/v1", "Deployment", self.name, spec=deployment),
         ]

@@ -12,8 +12,10 @@ from olm_components.model.objects import DesiredObject
 from olm_components.model.secrets import secret_names
 from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
+from olm_components.planner.v0.catalog_pods import lets_unpack_jobs_out
 from olm_components.planner.v0.groups import choose_group
 from olm_components.planner.v0.objects import catalog_manifest, group_manifest, namespace_manifest
+from olm_components.planner.v0.openshift import refuses_network_policies
 from olm_components.planner.v0.predict import with_release_groups
 from olm_components.workflow.locking.catalogs import config_map_of
 from olm_components.workflow.locking.locked_stack import LockedStack
@@ -45,7 +47,7 @@ def desired_objects(
     """Return the objects, each in its namespace. One that several entries list comes for each."""
     return [
         *_homes(desired, with_release_groups(desired.olm, state)),
-        *_catalogs(locked, desired),
+        *_catalogs(locked, desired, state),
         *_Listed(locked, state.live).objects(desired),
     ]
 
@@ -102,13 +104,18 @@ def _homes(desired: Desired, state: ClusterState) -> Iterator[DesiredObject]:
             )
 
 
-def _catalogs(locked: LockedStack, desired: Desired) -> Iterator[DesiredObject]:
+def _catalogs(
+    locked: LockedStack, desired: Desired, state: ClusterState
+) -> Iterator[DesiredObject]:
     for name, catalog in desired.catalogs.items():
         entry, serving = locked.stack.declaration.catalogs[name], []
         if entry.locked:
-            serving = locked.served[name].manifests(
-                catalog.namespace, locked.mirrored(OPM_IMAGE), entry
-            )
+            home, policies = catalog.namespace, entry.network_policy
+            if policies is None:
+                policies = not refuses_network_policies(home, state)
+            egress = policies and not lets_unpack_jobs_out(home, desired.olm, state)
+            image = locked.mirrored(OPM_IMAGE)
+            serving = locked.served[name].manifests(home, image, entry, policies, egress)
         elif entry.config_map:
             serving = [_in_namespace(config_map_of(locked.stack, name), catalog.namespace)]
         yield from (DesiredObject("server", each, catalog=name) for each in serving)

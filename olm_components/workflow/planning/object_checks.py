@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
+from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import OBJECTS, OWNER, owner_of, recorded
 from olm_components.model.plan import Finding, Severity
@@ -20,7 +23,9 @@ from olm_components.planner.checks.crds import read_crd
 from olm_components.planner.checks.objects import schema_findings
 from olm_components.planner.v0.objects import Difference, against_cluster, against_revision
 from olm_components.planner.v0.olm_changes import changing_catalogs, source_keys
+from olm_components.planner.v0.other_tools import handover
 from olm_components.workflow.locking.manifests import ManifestDict
+from olm_components.workflow.locking.opm_server import UNPACK_SUFFIX
 from olm_components.workflow.planning.declared_objects import crd_for, provides
 
 if TYPE_CHECKING:
@@ -64,6 +69,7 @@ class ObjectChecker:
         ]
         result = self._compare(active)
         self._describe(active, result)
+        self._check_access(active, result)
         for identity in sorted(self._formerly_listed(paused) - {each.identity for each in objects}):
             message = f"{identity} is no longer declared. It stays on the cluster."
             result.add(self._former_operator(identity), finding("object-changed", message))
@@ -118,11 +124,32 @@ class ObjectChecker:
             details = names if len(names) > 4 else ()
             result.add(operator, finding("object-changed", f"Creates {listed(names)}.", details))
 
+    def _check_access(self, objects: Sequence[DesiredObject], result: CheckedObjects) -> None:
+        """Add what another tool or the cluster's own rules would do to the run's writes."""
+        if self.client is None:
+            return
+        from olm_components.workflow.planning.admission import denials, isolation
+
+        for each in objects:
+            live, difference = result.live.get(each.identity), result.differences.get(each.identity)
+            # Another tool may go on managing a Namespace, as long as the two set other fields.
+            contested = each.role == "namespace" and difference and difference.writers
+            if live and (each.listed or contested):
+                metadata = msgspec.convert(live["metadata"], ObjectMeta)
+                for found in handover(each.identity.partition("/")[0], metadata):
+                    result.add(each.operator, found)
+        changing = [each for each in objects if each.identity in result.differences]
+        for found in (*denials(self.client, changing), *isolation(self.client, objects)):
+            result.add("", found)
+
     def _was_written(self, desired: DesiredObject, record: Sequence[str] | None) -> bool:
         if desired.role == "group":
             live = self.state.namespace(_home(desired))
             return any(owner_of(each) == self.desired.owner for each in live.subscriptions)
-        return desired.role == "server" or desired.identity in (record or ())
+        if desired.role == "server":
+            # Whether that one is needed depends on OLM's release, so it can be new at any time.
+            return not desired.identity.endswith(UNPACK_SUFFIX)
+        return desired.identity in (record or ())
 
     def _goes_without_saying(self, difference: Difference, result: CheckedObjects) -> bool:
         """An install implies its namespace and group, and other findings cover declared specs."""
