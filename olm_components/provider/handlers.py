@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,8 +11,11 @@ from olm_components.cluster.v0 import claims, readiness, removal, reservations, 
 from olm_components.cluster.v0.rollout import roll_out
 from olm_components.cluster.waiting import Run
 from olm_components.model.ownership import CLAIM, OLM_KEY, OWNER, catalog_key, operator_key
+from olm_components.model.plan import Finding
 from olm_components.model.secrets import fill_spec
 from olm_components.model.v0 import provider_inputs as inputs
+from olm_components.model.v0.api import InstallPlan
+from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.work import Uninstall
 from olm_components.planner.v0.subscription_diff import records
 
@@ -78,11 +80,17 @@ def _unsubscribe(run: Run, old: inputs.Subscribe) -> None:
 
 
 def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
-    if new.work:
+    goal = new.work
+    # Children alone are waited for only when the plan gives a reason.
+    if goal and (goal.targets or new.pending or not goal.children):
         # It loads the whole planner, which a preview and an idle run do not need.
+        from olm_components.planner.v0.child_rollout import with_child_targets
         from olm_components.workflow.planning.approval import clear_the_way
 
-        roll_out(run, new.work, partial(clear_the_way, run.client, new.work))
+        def blockers(live: NamespaceState, plan: InstallPlan) -> list[tuple[str, Finding]]:
+            return clear_the_way(run.client, with_child_targets(goal, live, plan), live, plan)
+
+        roll_out(run, goal, blockers)
         repair(run, new.repairs)
 
 

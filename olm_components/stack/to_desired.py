@@ -11,6 +11,7 @@ from olm_components.model.kubernetes import plain
 from olm_components.model.secrets import secrets_in
 from olm_components.model.v0.api import OperatorGroupSpec
 from olm_components.model.v0.desired import (
+    DesiredChild,
     DesiredGroup,
     DesiredNamespace,
     DesiredOperator,
@@ -93,6 +94,10 @@ def _operator(operator: PinnedOperator, revisions: SecretRevisions) -> DesiredOp
         labels=entry.labels,
         secrets=revisions(secrets_in(entry.config)),
         accept=tuple(replace(a, version=a.version.removeprefix("v")) for a in entry.accept),
+        children=tuple(
+            DesiredChild(c.package, c.namespace or locked.namespace, c.catalog or locked.catalog)
+            for c in entry.children
+        ),
     )
 
 
@@ -101,6 +106,7 @@ def desired_namespaces(
 ) -> tuple[DesiredNamespace, ...]:
     """Return a stack's namespaces, each after those that it depends on."""
     _check_locked_catalogs(stack, lock)
+    _check_children(stack, lock)
     operators = _by_namespace(stack, lock)
     after = {name: _after(stack, lock, name, operators[name]) for name in sorted(operators)}
     try:
@@ -164,6 +170,27 @@ def _namespace(
         operators=tuple(by_package[package] for package in order),
         after=after,
     )
+
+
+def child_packages(stack: StackFile, catalog: str) -> list[str]:
+    """Return the packages of the children that come from a catalog."""
+    entries = stack.declaration.operators.values()
+    return [c.package for e in entries for c in e.children if (c.catalog or e.catalog) == catalog]
+
+
+def _check_children(stack: StackFile, lock: Lock) -> None:
+    """A Subscription has one manager: the stack, or one of its operators."""
+    taken = {
+        (pin.namespace, pin.package): f"the stack pins it itself, as {name}"
+        for name, pin in lock.operators.items()
+    }
+    for name, entry in stack.declaration.operators.items():
+        for index, child in enumerate(entry.children):
+            home = child.namespace or lock.operators[name].namespace
+            if why := taken.get((home, child.package)):
+                cause = f"{child.package} in namespace {home} cannot be a child here: {why}"
+                raise stack.error(("operators", name, "children", index), cause)
+            taken[home, child.package] = f"{name} lists it already"
 
 
 def _check_locked_catalogs(stack: StackFile, lock: Lock) -> None:

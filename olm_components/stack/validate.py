@@ -50,6 +50,8 @@ def _catalog(where: FieldPath, catalog: CatalogEntry, error: Complain) -> None:
     untouched = CatalogEntry(existing=catalog.existing, serve=catalog.serve)
     if catalog.existing and not catalog.locked and catalog != untouched:
         raise error(where, "an existing catalog is read, never changed: it takes no other setting")
+    if catalog.network_policy is not None and not catalog.locked:
+        raise error((*where, "networkPolicy"), "only a catalog that is served locked has one")
     if catalog.update_strategy and not (catalog.image and not catalog.locked):
         raise error((*where, "updateStrategy"), "OLM polls only an image that it serves whole")
 
@@ -58,6 +60,11 @@ def _operator(where: FieldPath, entry: OperatorEntry, stack: Declaration, error:
     if entry.catalog not in stack.catalogs:
         hint = did_you_mean(entry.catalog, stack.catalogs)
         raise error((*where, "catalog"), f"no catalog {entry.catalog!r} is declared; {hint}")
+    for index, child in enumerate(entry.children):
+        if child.catalog and child.catalog not in stack.catalogs:
+            hint = did_you_mean(child.catalog, stack.catalogs)
+            cause = f"no catalog {child.catalog!r} is declared; {hint}"
+            raise error((*where, "children", index, "catalog"), cause)
     for index, name in enumerate(entry.depends_on):
         if name not in stack.operators:
             hint = did_you_mean(name, stack.operators)

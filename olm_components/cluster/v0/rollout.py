@@ -17,11 +17,11 @@ from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.ownership import PROMPT
 from olm_components.model.plan import Finding
-from olm_components.model.v0.api import InstallPlan, Subscription
+from olm_components.model.v0.api import GENERATED_BY, InstallPlan, Subscription
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.work import Goal
-from olm_components.planner.v0 import rollout
+from olm_components.planner.v0 import child_rollout, rollout
 from olm_components.planner.v0.diagnosis import pod_troubles
 
 # OLM may serve a catalog's old content for a few seconds, so a wrong answer is asked for again.
@@ -78,23 +78,35 @@ class _Rollout:
         self._since: dict[str, float] = {}
         self._quiet: dict[object, float] = {}
         self._said = ""
+        self._approved: set[str] = set()
 
     def drive(self) -> None:
         state = namespace_state(self._watch.objects)
         earlier = set() if self._goal.fresh else {plan.name for plan in state.install_plans}
         discarded = self._discard(rollout.leftovers(self._goal, state))
-        done, deadline, refreshed = -1, math.inf, False
+        progress, deadline, refreshed = -1, math.inf, False
         for _ in self._run.ticks(self._watch, math.inf):
             state = namespace_state(self._watch.objects)
             # The watch may not have seen them go yet, and a finalizer may keep them for good.
             plans = tuple(plan for plan in state.install_plans if plan.name not in discarded)
             state = replace(state, install_plans=plans)
-            if (now := rollout.steps_done(self._goal, state)) > done:
-                done, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
-            move = rollout.decide(self._goal, state, self._watch.objects(kinds.DEPLOYMENT))
+            done = rollout.steps_done(self._goal, state)
+            # A plan for children alone is no step, and gets its own time too.
+            if (now := done + len(self._approved)) > progress:
+                progress, deadline, refreshed = now, time.monotonic() + self._run.timeout, False
+            move = self._decide(state)
+            if isinstance(move, rollout.Wait) and isinstance(move.then, rollout.Done):
+                patience = min(move.seconds, self._run.timeout / 2)
+                if self._waited(move.why) < patience:
+                    deadline = time.monotonic() + self._run.timeout
+                    continue
+                move = move.then
             if isinstance(move, rollout.Done):
-                self._finish(earlier)
-                self._say(f"{', '.join(target.csv for target in self._goal.targets)} ready")
+                if move.warning:
+                    self._run.warn(move.warning)
+                if self._goal.targets:
+                    self._finish(earlier)
+                self._say(f"{', '.join(t.csv for t in self._goal.targets) or 'children'} ready")
                 return
             if time.monotonic() > deadline:
                 if refreshed:
@@ -106,12 +118,18 @@ class _Rollout:
             with _unless_changed():
                 self._act(move, state, done)
 
+    def _decide(self, state: NamespaceState) -> rollout.Move:
+        goal = self._goal
+        if goal.children and not goal.targets:
+            return child_rollout.decide(goal, goal.children, state)
+        return rollout.decide(goal, state, self._watch.objects(kinds.DEPLOYMENT))
+
     def _act(self, move: rollout.Move, state: NamespaceState, done: int) -> None:
         if isinstance(move, rollout.Wait):
             if self._waited(move.why) >= move.seconds and move.then:
                 self._watch.refresh()
                 state = namespace_state(self._watch.objects)
-                again = rollout.decide(self._goal, state, self._watch.objects(kinds.DEPLOYMENT))
+                again = self._decide(state)
                 self._since.clear()
                 if isinstance(again, rollout.Wait) and again.then and again.why == move.why:
                     self._act(again.then, state, done)
@@ -128,8 +146,7 @@ class _Rollout:
                 self._quiet[key] = time.monotonic() + _LOOK_AGAIN
             case rollout.Approve(plan):
                 self._patch(plan, {"metadata": _version(plan), "spec": {"approved": True}})
-                count = f"{done + 1}/{len(self._goal.steps)}"
-                self._say(f"approved {', '.join(sorted(plan.csvs))} ({count})")
+                self._announce(plan, state, done)
                 self._tries.clear()
             case rollout.Adopt(subscription, csv):
                 self._say(f"adopting {csv}")
@@ -163,6 +180,16 @@ class _Rollout:
                         metadata = job["metadata"]
                         self._client.delete(kinds.JOB, metadata["name"], metadata["namespace"])
                 self._discard([], always=True)
+
+    def _announce(self, plan: InstallPlan, state: NamespaceState, done: int) -> None:
+        """Say what was approved. What the plan did not show stays in the log."""
+        goal, theirs = self._goal, rollout.consented(self._goal, state, plan)
+        if theirs == plan.csvs:
+            self._approved.add(plan.name)
+        count = "" if theirs == plan.csvs else f" ({done + 1}/{len(goal.steps)})"
+        self._say(f"approved {', '.join(sorted(plan.csvs))}{count}")
+        if unseen := sorted(theirs.difference(goal.children.csvs if goal.children else ())):
+            self._run.warn(f"approved {', '.join(unseen)}, unpredicted, by `children`")
 
     def _cleared(self, state: NamespaceState, plan: InstallPlan) -> bool:
         """Return whether the hop passes its checks now. Raise OlmError if waiting cannot help."""
@@ -216,12 +243,18 @@ class _Rollout:
         """Make OLM resolve again for each, unless it has just moved on by itself."""
         for stuck in subscriptions:
             with _unless_changed():
-                self._patch(stuck, {"metadata": _version(stuck), "status": _cleared_status()})
+                seen = _version(stuck)
+                # With this annotation OLM would go back to the plan that made it, even if deleted.
+                if GENERATED_BY in stuck.metadata.annotations:
+                    patch = {"metadata": seen | {"annotations": {GENERATED_BY: None}}}
+                    written = self._patch(stuck, patch)["metadata"]
+                    seen = {"resourceVersion": written["resourceVersion"]}
+                self._patch(stuck, {"metadata": seen, "status": _cleared_status()})
 
-    def _patch(self, target: InstallPlan | Subscription, patch: Object) -> None:
+    def _patch(self, target: InstallPlan | Subscription, patch: Object) -> Object:
         kind = kinds.INSTALL_PLAN if isinstance(target, InstallPlan) else kinds.SUBSCRIPTION
         subresource = "status" if "status" in patch else ""
-        self._client.patch(kind, target.name, self._goal.namespace, patch, subresource)
+        return self._client.patch(kind, target.name, self._goal.namespace, patch, subresource)
 
     def _waited(self, why: str) -> float:
         """Say what is waited for, and return for how many seconds that has been so."""

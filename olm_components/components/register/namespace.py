@@ -18,6 +18,7 @@ from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.provider_inputs import RollOut, Subscribe
 from olm_components.model.v0.work import Goal, Preparation, Repair, Target
+from olm_components.planner.v0.child_rollout import child_goal, with_children
 from olm_components.planner.v0.subscription_diff import spec_for
 from olm_components.report.escape import one_line
 from olm_components.report.preview import needs_attention, render_preview
@@ -93,13 +94,19 @@ def rollout_inputs(
     pending += [f"wait for {csv.name}" for csv in edited if csv.namespace == namespace]
     secrets = [name for operator in _operators_in(planned, namespace) for name in operator.secrets]
     return {
-        "work": plain(goal),
+        "work": plain(goal and with_children(goal, planned.work)),
         "repairs": inputs,
         # A new value writes the Subscription, after which the operator must be waited for.
         "secrets": secret_values(secrets) or None,
         "pending": list(map(one_line, [*(goal.pending if goal else ()), *pending])),
         "findings": [_line(op.name, found) for op in operators for found in op.findings],
     }
+
+
+def child_inputs(planned: Planned, parents: str, namespace: str, more: Sequence[str]) -> Any:
+    """Return the inputs of the Rollout for the children in one namespace."""
+    goal = child_goal(planned.work.goals[parents], namespace, planned.work)
+    return {"work": plain(goal), "pending": list(map(one_line, [*goal.pending, *more]))}
 
 
 def register_namespace(

@@ -1,7 +1,7 @@
 """Plans a stack, and registers the resources that carry the plan out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pulumi
@@ -15,6 +15,7 @@ from olm_components.components.register.catalog import register_catalog
 from olm_components.components.register.group import group_references
 from olm_components.components.register.namespace import (
     announce,
+    child_inputs,
     preparation_inputs,
     refuse_blocked,
     register_namespace,
@@ -35,7 +36,7 @@ from olm_components.model.ownership import APPLIED, owner_of
 from olm_components.model.v0 import provider_inputs
 from olm_components.model.v0.desired import DesiredNamespace
 from olm_components.model.v0.work import Preparation, Repair
-from olm_components.planner.v0.objects import applied_digest
+from olm_components.planner.v0.objects import applied_digest, is_left_alone
 from olm_components.stack.load import StackFile
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
@@ -132,7 +133,12 @@ class StackBuilder:
         return Component(kind, name, parent.cluster, opts, parent.owner, parent.timeout, olm)
 
     def _namespace(self, namespace: DesiredNamespace, prepared: Resource) -> list[Resource]:
-        manifest = self._for_preview(self._objects["namespace", namespace.name][0])
+        desired = self._objects["namespace", namespace.name][0]
+        if is_left_alone(
+            desired.manifest, self._state.objects.get(desired.identity), desired.manager
+        ):
+            return [prepared]
+        manifest = self._for_preview(desired)
         if namespace.paused and not self._exists(manifest):
             return []
         name = f"{self._prefix}/{namespace.name}"
@@ -190,12 +196,37 @@ class StackBuilder:
             [*ready, *catalogs],
             paused,
         )
-        done = [rollout]
+        # `after` objects may be of a kind that a child beside the parent brings.
+        done = [rollout, *self._children(namespace, "children", [namespace.name], [rollout])]
+        installed = list(done)
         hops_to_come = not paused and bool(planned.work.goals[namespace.name].steps)
         for operator in namespace.operators:
             objects = self._objects["after", operator.name]
-            done += self._apply(objects, [rollout], paused, hops_to_come)
-        return done
+            done += self._apply(objects, installed, paused, hops_to_come)
+        # And they may be what makes the parent create a child.
+        listed = [each for op in namespace.operators for each in self._objects["after", op.name]]
+        changed = [e.identity for e in listed if e.identity in planned.review.differences]
+        homes = [each for each in planned.work.children if each != namespace.name or listed]
+        return done + self._children(namespace, "last-children", homes, done, changed)
+
+    def _children(
+        self,
+        parents: DesiredNamespace,
+        title: str,
+        homes: Iterable[str],
+        after: list[Resource],
+        changed: Sequence[str] = (),
+    ) -> list[Resource]:
+        """Register a rollout for each of `homes` in which these operators have children."""
+        rollouts: list[Resource] = []
+        for home in homes:
+            children = self._planned.work.children.get(home)
+            if children and any(each.namespace == parents.name for each in children.parents):
+                more = [f"wait for what {e} leads to" for e in changed if children.unpredicted]
+                inputs = child_inputs(self._planned, parents.name, home, more)
+                name = f"{self._prefix}/{parents.name}/{title}/{home}"
+                rollouts.append(self._parent.resource(provider_inputs.RollOut, name, inputs, after))
+        return rollouts
 
     def _apply(
         self,

@@ -1,10 +1,12 @@
 """OLM's API objects as typed values. Read one with `msgspec.convert(body, Subscription)`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 from msgspec import field
 
+from olm_components.model.catalog import Property
 from olm_components.model.kubernetes import (
     Affinity,
     EnvFromSource,
@@ -17,12 +19,29 @@ from olm_components.model.kubernetes import (
     Toleration,
     VolumeMount,
 )
+from olm_components.model.manifest import at
 from olm_components.model.properties import held_properties
 from olm_components.model.v0 import phases
 
 PROPERTIES = "operatorframework.io/properties"
 EXCLUDE_GLOBAL = "olm.operatorframework.io/exclude-global-namespace-resolution"
 GENERATED_BY = "olm.generated-by"
+
+
+def _properties(json: str | None) -> tuple[Property, ...]:
+    try:
+        return held_properties(json or "{}")
+    except ValueError:
+        return ()
+
+
+def package_in(properties: Iterable[Property]) -> tuple[str, str]:
+    """Return the package and the version that a bundle's properties name. Both may be empty."""
+    for each in properties:
+        match each.type, each.value:
+            case "olm.package", {"packageName": str(name)}:
+                return name, str(each.value.get("version", ""))
+    return "", ""
 
 
 class Condition(Fields, frozen=True):
@@ -71,6 +90,14 @@ class Subscription(Object, frozen=True):
     @property
     def automatic(self) -> bool:
         return self.spec.install_plan_approval != phases.Approval.MANUAL
+
+    @property
+    def generated(self) -> bool:
+        """Whether OLM made it, for a dependency. Its name tells once the annotation is gone."""
+        spec = self.spec
+        start, end = f"{spec.package}-", f"-{spec.source}-{spec.source_namespace}"
+        named = self.name.startswith(start) and self.name.endswith(end)
+        return named or GENERATED_BY in self.metadata.annotations
 
     def condition(self, kind: phases.ConditionType) -> Condition | None:
         """Return the condition, if it is true now."""
@@ -126,17 +153,13 @@ class ClusterServiceVersion(Object, frozen=True):
         )
 
     @property
+    def properties(self) -> tuple[Property, ...]:
+        return _properties(self.metadata.annotations.get(PROPERTIES))
+
+    @property
     def package(self) -> str:
         """Empty for a CSV that no catalog supplied, or whose annotation does not say."""
-        try:
-            properties = held_properties(self.metadata.annotations.get(PROPERTIES) or "{}")
-        except ValueError:
-            return ""
-        for each in properties:
-            match each.type, each.value:
-                case "olm.package", {"packageName": str(name)}:
-                    return name
-        return ""
+        return package_in(self.properties)[0]
 
 
 class InstallPlanSpec(Fields, frozen=True):
@@ -150,6 +173,7 @@ class BundleLookup(Fields, frozen=True):
     identifier: str = ""
     path: str = ""
     replaces: str = ""
+    properties: str = ""
     catalog_source_ref: ObjectReference = ObjectReference()
     conditions: tuple[Condition, ...] = ()
 
@@ -183,6 +207,23 @@ class InstallPlan(Object, frozen=True):
     @property
     def csvs(self) -> frozenset[str]:
         return frozenset(self.spec.cluster_service_version_names)
+
+    def properties(self, csv: str) -> tuple[Property, ...]:
+        """Return those of one of its bundles, or none if OLM has not written them yet."""
+        for lookup in self.status.bundle_lookups:
+            if lookup.identifier == csv:
+                return _properties(lookup.properties)
+        for step in self.status.plan:
+            if step.resolving == csv and step.resource.kind == "ClusterServiceVersion":
+                manifest = msgspec.json.decode(step.resource.manifest or "{}")
+                return _properties(at(manifest, "metadata", "annotations", PROPERTIES))
+        return ()
+
+    @property
+    def subscribes(self) -> frozenset[str]:
+        """The CSVs for which it creates a Subscription: dependencies that nobody asked for."""
+        steps = self.status.plan
+        return frozenset(each.resolving for each in steps if each.resource.kind == "Subscription")
 
     @property
     def failed(self) -> bool:

@@ -67,6 +67,24 @@ class Target(Fields, frozen=True):
     versions: dict[str, str] = {}
 
 
+class Children(Fields, frozen=True):
+    """The Subscriptions in one namespace that the stack's operators manage themselves."""
+
+    parents: tuple[OperatorRef, ...]
+    # As the stack lists them. What OLM installs for their sake counts as a child too.
+    packages: tuple[str, ...]
+    # The CSVs that the plan predicts, the last of each package, and those whose bundles it checks.
+    csvs: tuple[str, ...] = ()
+    ends: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()
+    # The plan says that it cannot foresee them all, so others than `csvs` may be approved.
+    unpredicted: bool = False
+    # What there is to wait for or approve.
+    pending: tuple[str, ...] = ()
+    # The parents' own.
+    accept: tuple[Acceptance, ...] = ()
+
+
 class Goal(Fields, frozen=True):
     """One namespace's rollout."""
 
@@ -83,8 +101,12 @@ class Goal(Fields, frozen=True):
     policy: Policy | None = None
     # The CSVs whose bundles the plan could not read.
     unread: tuple[str, ...] = ()
+    # With no targets, the rollout is for these alone.
+    children: Children | None = None
 
 
 class Work(Fields, frozen=True):
     preparation: Preparation = Preparation()
     goals: dict[str, Goal] = {}
+    # By their own namespace.
+    children: dict[str, Children] = {}

@@ -1,6 +1,6 @@
 """Predicts what OLM will do in the unit that it plans: one namespace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import CsvPhase, UpgradeStrategy
 from olm_components.model.v0.work import Goal, Target, Uninstall
 from olm_components.model.wording import listed
+from olm_components.planner.v0.children import children_in, creator_of, listed_children
 from olm_components.planner.v0.groups import GroupChoice, choose_group, empty_selection
 from olm_components.planner.v0.operator_state import (
     OperatorState,
@@ -56,6 +57,8 @@ class NamespaceOutcome:
     reinstalls: list[Uninstall]
     # Former dependencies that stay until their dependents have moved on.
     lingering: frozenset[str]
+    start: Start
+    steps: Steps
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,13 @@ def start_of(
     live: NamespaceState,
     states: Sequence[OperatorState] = (),
     gone: frozenset[str] = frozenset(),
+    children: Collection[str] = (),
 ) -> Start:
-    """Put our operators, as declared, beside whatever else is in the namespace."""
+    """Put our operators, as declared, beside whatever else is in the namespace.
+
+    A child whose catalog has not been read is left out, and so is not predicted.
+    """
+    known = {each.key for each in resolver.sources}
     requests = [each.request for each in states]
     installed = [each.installed for each in states if each.installed]
     ours = {each.operator.package for each in states}
@@ -95,13 +103,13 @@ def start_of(
             continue
         lineage = live.lineage(spec.package)
         seen |= {csv.name for csv in lineage}
-        if spec.package not in gone:
-            source = SourceKey(spec.source, spec.source_namespace)
+        source = SourceKey(spec.source, spec.source_namespace)
+        if spec.package not in gone and (source in known or spec.package not in children):
             current = lineage[-1].name if lineage else ""
             requests.append(Request(spec.package, source, spec.channel, spec.starting_csv, current))
             installed += [installed_of(csv, live, spec.package) for csv in lineage[-1:]]
     installed += [installed_of(csv, live, "") for csv in live.csvs if csv.name not in seen]
-    return Start(resolver, requests, installed)
+    return Start(resolver, requests, installed, children)
 
 
 def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> NamespaceOutcome:
@@ -116,12 +124,14 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
     lingering = frozenset(
         each.spec.package for each in around.leaving if staying & set(dependents_of(each))
     )
-    start, steps = _follow(resolver, live, states, gone - lingering)
+    parents = listed_children(around.desired).get(namespace.name, {})
+    children = children_in(live, parents) - staying
+    start, steps = _follow(resolver, live, states, gone - lingering, children)
     if lingering and (steps.findings or not steps.resolutions):
         lingering = frozenset()
-        start, steps = _follow(resolver, live, states, gone)
+        start, steps = _follow(resolver, live, states, gone, children)
 
-    shared = [*group.findings, *_mixed_approval(namespace, live, staying | gone)]
+    shared = [*group.findings, *_mixed_approval(namespace, around.state, staying | gone, children)]
     shared += empty_selection(namespace, around.state)
     if steps.resolutions:
         shared += [*around.blockers, *_fail_forward(namespace, live, states)]
@@ -142,7 +152,7 @@ def plan_namespace(namespace: DesiredNamespace, around: Surroundings) -> Namespa
         if each.reinstall
     ]
     goal = _goal(namespace.name, live, states, plans, steps)
-    return NamespaceOutcome(plans, paths, goal, reinstalls, lingering)
+    return NamespaceOutcome(plans, paths, goal, reinstalls, lingering, start, steps)
 
 
 def _state(
@@ -171,33 +181,44 @@ def _follow(
     live: NamespaceState,
     states: Sequence[OperatorState],
     gone: frozenset[str],
+    children: Collection[str],
 ) -> tuple[Start, Steps]:
     operators = [each.operator for each in states]
     packages: dict[str, Package] = {s.spec.package: s.package for s in states if s.package}
-    start = start_of(resolver, live, states, gone)
+    start = start_of(resolver, live, states, gone, children)
     steps = follow(start, operators, packages)
     for state in states:
         codes = {each.code for each in steps.findings.get(state.spec.package, ())}
         if codes & CURED_BY_REINSTALL and state.may_reinstall and state.installed:
             state.start_over(f"OLM cannot go from {state.version} to the pin.")
-            return _follow(resolver, live, states, gone)
+            return _follow(resolver, live, states, gone, children)
     return start, steps
 
 
 def _mixed_approval(
-    namespace: DesiredNamespace, live: NamespaceState, ours: set[str]
-) -> list[Finding]:
+    namespace: DesiredNamespace, state: ClusterState, ours: set[str], children: Collection[str]
+) -> Iterator[Finding]:
+    """An Automatic child is no conflict: the stack's Manual Subscriptions hold it up too."""
     automatic = any(each.automatic for each in namespace.operators)
-    return [
-        finding(
+    for each in state.namespace(namespace.name).subscriptions:
+        package = each.spec.package
+        if (
+            package in ours
+            or each.automatic == automatic
+            or (package in children and not automatic)
+        ):
+            continue
+        advice = f"Declare {package} too, or use another namespace."
+        if package in children:
+            advice = "Pin the stack's operators there, by making them Manual too."
+        elif creator := creator_of(each, state):
+            advice = f"{creator[1]} created it, so list {package} under that one's `children`."
+        yield finding(
             "mixed-approval",
             f"Subscription {each.name}, which this stack does not manage, is "
             f"{each.spec.install_plan_approval}, and one Manual Subscription holds up the whole "
-            f"namespace. Declare {each.spec.package} too, or use another namespace.",
+            f"namespace. {advice}",
         )
-        for each in live.subscriptions
-        if each.spec.package not in ours and each.automatic != automatic
-    ]
 
 
 def _fail_forward(
@@ -319,9 +340,12 @@ def _goal(
             pending.append(f"{plan.name}: {Action.RECONFIGURE}")
         elif any(each.code == "not-ready" for each in plan.findings):
             pending.append(f"{plan.name}: not ready")
-    members = tuple(
-        tuple(Member(c.bundle.package, c.bundle.name, c.bundle.image) for c in step.choices)
+    # What a child adds to a step is its parent's to decide, up to the last moment.
+    ours = {each.package for each in targets}
+    bundles = (
+        [each.bundle for each in step.choices if each.bundle.package in ours]
         for step in ([] if steps.findings else steps.resolutions)
     )
+    members = tuple(tuple(Member(b.package, b.name, b.image) for b in s) for s in bundles if s)
     fresh = not live.subscriptions and not live.install_plans
     return Goal(name, targets=tuple(targets), steps=members, pending=tuple(pending), fresh=fresh)

@@ -21,7 +21,13 @@ from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.work import Goal, OperatorRef, Preparation, Uninstall, Work
 from olm_components.planner.v0 import olm_changes
 from olm_components.planner.v0.catalog_set import CatalogSet
-from olm_components.planner.v0.namespace import Origin, Surroundings, plan_namespace
+from olm_components.planner.v0.child_plans import ChildPlan, plan_children
+from olm_components.planner.v0.namespace import (
+    NamespaceOutcome,
+    Origin,
+    Surroundings,
+    plan_namespace,
+)
 from olm_components.planner.v0.owners import to_reserve
 from olm_components.planner.v0.pins import dependencies_first
 from olm_components.planner.v0.resolution import SourceKey
@@ -39,6 +45,8 @@ class Prediction:
     work: Work
     # Every operator that goes, whether before the rollouts or after them.
     removals: Sequence[Uninstall]
+    # Their plans are among `operators`.
+    children: Sequence[ChildPlan] = ()
 
 
 def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Prediction:
@@ -52,7 +60,7 @@ def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Pred
     ]
     operators: list[OperatorPlan] = []
     paths: list[UpgradePath] = []
-    goals = {}
+    outcomes: dict[str, NamespaceOutcome] = {}
     reinstalls: list[Uninstall] = []
     lingering: set[OperatorKey] = set()
 
@@ -72,19 +80,24 @@ def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Pred
                 blockers,
             )
             findings += _invisible(namespace, keys, seen)
-            outcome = plan_namespace(namespace, around)
+            outcome = outcomes[name] = plan_namespace(namespace, around)
             operators += outcome.operators
             paths += outcome.paths
-            goals[name] = outcome.goal
             reinstalls += outcome.reinstalls
             lingering |= {(name, package) for package in outcome.lingering}
 
     moved = {(origin, package) for (_, package), (origin, _) in moves.items()}
     removals = [_uninstall(each, desired, state, moved) for each in leaving]
     operators += [_removed(each, state, desired) for each in leaving]
+    family = plan_children(desired, state, catalogs, outcomes, [*removals, *reinstalls])
+    operators = [
+        replace(plan, findings=(*plan.findings, *family.findings.get(plan.key, ())))
+        for plan in (*operators, *(child.plan for child in family.children))
+    ]
     carried = {plan.key: plan for plan in moved_by_catalogs(desired, state, catalogs, leaving)}
     operators = [*(plan for plan in operators if plan.key not in carried), *carried.values()]
 
+    goals = {name: outcome.goal for name, outcome in outcomes.items()}
     early = [each for each in removals if (each.namespace, each.package) not in lingering]
     preparation = Preparation(
         reserve=to_reserve(desired, state),
@@ -96,8 +109,8 @@ def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Pred
             for each in olm_changes.leaving_catalogs(desired, state)
         ),
     )
-    work = Work(preparation=preparation, goals=goals)
-    return Prediction(operators, paths, findings, work, removals)
+    work = Work(preparation=preparation, goals=goals, children=family.work)
+    return Prediction(operators, paths, findings, work, removals, family.children)
 
 
 def with_release_groups(olm: DesiredOlm | None, state: ClusterState) -> ClusterState:

@@ -1,7 +1,7 @@
 """Decides a rollout's next move from what the namespace looks like now. It remembers nothing."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
 from olm_components.model.v0.work import Goal, Target
 from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
+from olm_components.planner.v0.children import child_csvs, children_in
 from olm_components.planner.v0.diagnosis import (
     FINAL_REASONS,
     csv_trouble,
@@ -78,7 +79,8 @@ class Fail:
 
 @dataclass(frozen=True)
 class Done:
-    pass
+    # What is left undone, for the user to know.
+    warning: str = ""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Wait:
     why: str
     # What to do instead, once this has held for `seconds`. OLM's states pass through
     # nearly every failure on their way to success, so no single reading is final.
-    then: Replan | Prompt | RetryUnpack | Fail | None = None
+    then: Replan | Prompt | RetryUnpack | Fail | Done | None = None
     seconds: float = 0
 
 
@@ -114,18 +116,47 @@ def decide(goal: Goal, live: NamespaceState, deployments: Deployments) -> Move:
         for csv in live.lineage(target.package, path)[-1:]:
             if csv.name not in path:
                 return Fail(f"{csv.name} was installed from outside this run; preview again")
-    for running in live.running_plans:
-        why = f"InstallPlan {running.name} is installing {', '.join(sorted(running.csvs))}"
-        # One that somebody else approved, for what was not reviewed, gets no help from us.
-        reviewed = running.csvs <= {name for each in goal.targets for name in _path(goal, each)}
-        return Wait(
-            f"{why}. {running.cause}".strip(". "), Prompt(running) if reviewed else None, 10
-        )
+    if installing := running_plan(goal, live):
+        return installing
     done = steps_done(goal, live)
     for target in goal.targets:
         if move := _settle(goal, target, live, deployments, last=done == len(goal.steps)):
             return move
-    return Done() if done == len(goal.steps) else _advance(goal, goal.steps[done], live)
+    if done == len(goal.steps):
+        return Done()
+    return unsettled_child(goal, live) or advance(goal, goal.steps[done], live)
+
+
+def running_plan(goal: Goal, live: NamespaceState) -> Wait | None:
+    for running in live.running_plans:
+        why = f"InstallPlan {running.name} is installing {', '.join(sorted(running.csvs))}"
+        # One that somebody else approved, for what was not reviewed, gets no help from us.
+        reviewed = {name for each in goal.targets for name in _path(goal, each)}
+        helped = running.csvs <= reviewed | consented(goal, live, running)
+        return Wait(f"{why}. {running.cause}".strip(". "), Prompt(running) if helped else None, 10)
+    return None
+
+
+def consented(goal: Goal, live: NamespaceState, plan: InstallPlan) -> frozenset[str]:
+    """Return the CSVs of children in a plan: the predicted ones, or any if the plan said so."""
+    if goal.children is None:
+        return frozenset()
+    theirs = child_csvs(live, goal.children.packages, plan)
+    return theirs if goal.children.unpredicted else theirs.intersection(goal.children.csvs)
+
+
+def unsettled_child(goal: Goal, live: NamespaceState) -> Move | None:
+    """OLM upgrades only from a healthy CSV, so the next plan waits for the children's too."""
+    for package in sorted(children_in(live, goal.children.packages if goal.children else ())):
+        lineage = live.lineage(package)
+        for csv in lineage[-1:]:
+            if failed := live.failed_plan(csv.name):
+                return Fail(f"InstallPlan {failed.name} failed: {failed.cause}")
+            if trouble := csv_trouble(csv):
+                return _doomed(trouble, 30) if csv.status.reason in FINAL_REASONS else Wait(trouble)
+        if len(lineage) > 1:
+            return Wait(f"{lineage[0].name} is being replaced")
+    return None
 
 
 def _doomed(why: str, seconds: float) -> Wait:
@@ -193,22 +224,23 @@ def _unconfigured(subscription: Subscription, csv: str, deployments: Deployments
     return ""
 
 
-def _advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move:
-    expected = ", ".join(each.csv for each in step)
-    # A deleted plan can linger under somebody's finalizer. OLM numbers the next one after it.
-    plans = [each for each in live.install_plans if not each.metadata.deletion_timestamp]
-    newest = max(plans, key=lambda each: each.spec.generation, default=None)
-    if newest and newest.failed and newest.csvs == {each.csv for each in step}:
+def advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move:
+    """Get the next plan approved: the step, with or without children's CSVs, or those alone."""
+    expected = ", ".join(each.csv for each in step) or "the children"
+    newest = live.newest_plan
+    theirs = consented(goal, live, newest) if newest else frozenset()
+    if newest and theirs and theirs == newest.csvs:
+        step = ()
+    if newest and newest.failed and newest.csvs - theirs == {each.csv for each in step}:
         return Fail(f"InstallPlan {newest.name} failed: {newest.cause}")
     if newest and discardable(newest):
         if newest.spec.approved or newest.status.phase != InstallPlanPhase.REQUIRES_APPROVAL:
             return Wait(f"OLM is writing {newest.name}", Replan("a plan was left half made"), 30)
-        if difference := mismatch(goal, step, newest):
+        if difference := mismatch(goal, step, newest, theirs):
             why = f"expected an InstallPlan for {expected}, but {newest.name} {difference}"
             return Replan(why, unpredicted=True)
         # Approving before OLM has recorded its own plan makes it write a duplicate.
-        subscriptions = ((each, live.subscription(each.package)) for each in step)
-        if all(sub and sub.status.current_csv == each.csv for each, sub in subscriptions):
+        if newest.csvs - newest.subscribes <= {s.status.current_csv for s in live.subscriptions}:
             return Approve(newest)
         return Wait(f"OLM is recording {newest.name}", Replan("OLM lost track of its plan"), 10)
 
@@ -238,11 +270,13 @@ def discardable(plan: InstallPlan) -> bool:
     return not (plan.spec.approved and (plan.written or plan.complete or plan.failed))
 
 
-def mismatch(goal: Goal, step: Sequence[Member], plan: InstallPlan) -> str:
-    """Say how the plan differs from the predicted step; empty only if it is exactly that step."""
-    if plan.csvs != {each.csv for each in step}:
+def mismatch(
+    goal: Goal, step: Sequence[Member], plan: InstallPlan, children: Collection[str] = ()
+) -> str:
+    """Say how the plan differs from the step; empty only if it is that, and children's CSVs."""
+    if plan.csvs.difference(children) != {each.csv for each in step}:
         return f"is for {', '.join(sorted(plan.csvs))}"
-    if any(each.resource.kind == "Subscription" for each in plan.status.plan):
+    if plan.subscribes.difference(children):
         return "would also create a Subscription"
     lookups = {each.identifier: each.path for each in plan.status.bundle_lookups}
     origins = {

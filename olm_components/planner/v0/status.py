@@ -8,6 +8,7 @@ from olm_components.model.v0.api import ClusterServiceVersion, Subscription
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import ConditionType, CsvReason
 from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
+from olm_components.planner.v0.children import creator_of
 from olm_components.planner.v0.diagnosis import (
     FINAL_REASONS,
     csv_trouble,
@@ -85,12 +86,14 @@ def _declared(
         and (
             each.severity is Severity.ERROR
             or each.code in OBJECT_CODES
+            or each.code == "child-waits"
             or (each.code == "adopted" and not troubles)
         )
     ]
     if "install-plan-failed" in codes:
         fixes = [f"fix the cause, then set `allowReinstall: {plan.to}` on {plan.name}"]
-    elif "not-ready" in codes and not live.running_plans:
+    # A child has no catalog in the stack, and no entry to edit.
+    elif "not-ready" in codes and plan.catalog and not live.running_plans:
         former = [each.spec.version for each in live.lineage(plan.package)[:-1]]
         example = f", such as {former[0]}" if former else ""
         fixes.append(
@@ -120,7 +123,9 @@ def _unmanaged(
     lineage = live.lineage(subscription.spec.package)
     troubles = list(_troubles(subscription, live, state, pods))
     if not lineage and not troubles and subscription.condition(ConditionType.INSTALL_PLAN_PENDING):
-        troubles = [("its first InstallPlan has not been approved", "approve it, or declare it")]
+        creator = creator_of(subscription, state)
+        fix = f"list it under the `children` of {creator[1]}" if creator else "declare it"
+        troubles = [("its first InstallPlan has not been approved", f"approve it, or {fix}")]
     return OperatorStatus(
         subscription.name,
         subscription.metadata.namespace,

@@ -1,6 +1,6 @@
 """Follows OLM from what a namespace has to its pins, or says why it does not get there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from olm_components.model.catalog import Package
@@ -8,6 +8,7 @@ from olm_components.model.codes import finding
 from olm_components.model.plan import Finding
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.versions import Version
+from olm_components.planner.v0.children import child_choices
 from olm_components.planner.v0.resolution import (
     Choice,
     Installed,
@@ -52,6 +53,8 @@ class Start:
     resolver: Resolver
     requests: Sequence[Request]
     installed: Sequence[Installed]
+    # The packages of children, which may move along with the stack's own operators.
+    children: Collection[str] = ()
 
     def current(self, package: str) -> Installed | None:
         names = {each.installed_csv for each in self.requests if each.package == package}
@@ -160,9 +163,10 @@ def _side_effects(steps: Steps, start: Start, operators: Sequence[DesiredOperato
     """OLM makes one InstallPlan for the namespace, so approving it approves all that is in it."""
     managed = {each.package: each for each in operators}
     at = {package: now.name for package in managed if (now := start.current(package))}
+    consented = child_choices(steps.resolutions, start.children)
     for step in steps.resolutions:
         asked, unasked = [], []
-        for choice in step.choices:
+        for choice in (each for each in step.choices if each not in consented):
             bundle = choice.bundle
             operator = managed.get(bundle.package)
             if operator and (operator.automatic or at.get(bundle.package) != operator.csv):

@@ -124,3 +124,15 @@ def test_a_timeout_names_what_it_waited_for_and_why_pods_do_not_run(server):
         "namespace ns: timed out after 0.5 s: waiting for OLM to plan op.v1",
         "pod op-1: ImagePullBackOff",
     ]
+
+
+def test_a_subscription_that_olm_generated_is_cut_loose_from_its_plan_before_a_reset(
+    server,
+):
+    olm = Olm(server, "op.v9")
+    body = server.objects[kinds.SUBSCRIPTION, "ns", "op"]
+    body["metadata"]["annotations"] = {"olm.generated-by": "gone"}
+    with pytest.raises(OlmError, match="timed out"):
+        rollout.roll_out(Run(olm.server.client, 0.5), GOAL, lambda state, plan: ())
+    body = server.client.get(kinds.SUBSCRIPTION, "op", "ns")
+    assert (body["metadata"]["annotations"], body["status"].get("currentCSV")) == ({}, None)
