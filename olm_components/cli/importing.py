@@ -17,6 +17,13 @@ def stack_name(text: str) -> str:
     return text
 
 
+def named_image(text: str) -> tuple[str, str]:
+    name, _, image = text.partition("=")
+    if not (name and image):
+        raise click.BadParameter(f"{text!r} is not NAME=IMAGE")
+    return name, image
+
+
 @click.command("import")
 @click.argument("stack", type=stack_name)
 @click.argument("files", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path))
@@ -33,6 +40,14 @@ def stack_name(text: str) -> str:
     is_flag=True,
     help="Take a cluster's CatalogSources over, in place of reading them as `existing`.",
 )
+@click.option(
+    "--catalog-image",
+    "catalog_images",
+    multiple=True,
+    type=named_image,
+    metavar="NAME=IMAGE",
+    help="Read this index image in place of the CatalogSource NAME, which stays `existing`.",
+)
 @click.option("--force", is_flag=True, help="Replace the stack's file and lock.")
 @click.option("--dry-run", is_flag=True, help="Print the stack file; read no catalog.")
 @options.offline
@@ -42,13 +57,15 @@ def command(
     context: str,
     namespaces: tuple[str, ...],
     manage_catalogs: bool,
+    catalog_images: tuple[tuple[str, str], ...],
     force: bool,
     dry_run: bool,
     offline: bool,
 ) -> None:
     """Write a stack file and lock from a cluster, or from OLM manifests in FILES.
 
-    A cluster's operators are pinned at what is installed. The cluster is only read.
+    FILES may hold Open Cluster Management's policies. A cluster's operators are pinned at what
+    is installed. The cluster is only read.
 
     \b
     Examples:
@@ -61,8 +78,14 @@ def command(
     from olm_components.stack.load import load_stack, project_name
     from olm_components.stack.lock import lock_content, pin_changes
     from olm_components.workflow.importing.declare import declare
-    from olm_components.workflow.importing.exported import MAX_BYTES, read_exported
-    from olm_components.workflow.importing.import_stack import found_on, locked_at, stack_text
+    from olm_components.workflow.importing.exported import read_exported
+    from olm_components.workflow.importing.import_stack import (
+        found_on,
+        locked_at,
+        name_hosted_images,
+        stack_text,
+    )
+    from olm_components.workflow.importing.nodes import MAX_BYTES
     from olm_components.workflow.planning.stack_plan import Baseline
 
     if files and len(namespaces) > 1:
@@ -76,10 +99,12 @@ def command(
         if files:
             piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in files else b""
             found = read_exported(files, "".join(namespaces), piped)
+            found.images.update(catalog_images)
         else:
-            found = found_on(
-                Baseline.live(access).state, namespaces, f"{project_name(Path())}/{stack}"
-            )
+            state = Baseline.live(access).state
+            found = found_on(state, namespaces, f"{project_name(Path())}/{stack}")
+            found.images.update(catalog_images)
+            name_hosted_images(found, state, access)
         sections, csvs = declare(found, manage_catalogs or bool(files), pin_all=not files)
         for note in found.notes:
             options.progress(note)

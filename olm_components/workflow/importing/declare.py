@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import OlmError, did_you_mean
 from olm_components.model.kubernetes import ObjectMeta, plain
 from olm_components.model.ownership import MARK_PREFIXES
 from olm_components.model.v0 import api
 from olm_components.stack.schema import LABEL
 from olm_components.workflow.importing.credentials import looks_secret
 from olm_components.workflow.importing.exported import FoundObjects
+from olm_components.workflow.importing.nodes import version_in
 
 Entry = dict[str, Any]
 # A CatalogSource's namespace and name.
@@ -71,9 +72,13 @@ def declare(
             "catalog": names[spec.source_namespace, spec.source],
             "package": spec.package if name != spec.package else "",
             "channel": spec.channel,
-            "version": version or _version_in(csv),
+            "version": version or version_in(csv),
             "namespace": home,
             "installPlanApproval": "Automatic" if automatic else "",
+            "children": [
+                _child(child, subscription, names)
+                for child in found.children.get((home, spec.package), ())
+            ],
             "config": _config(found, name, spec.config),
             "labels": _own(
                 found, f"Subscription {home}/{subscription.name}", subscription.metadata.labels
@@ -82,6 +87,19 @@ def declare(
         operators[name] = _without_empty(entry)
     sections = {"catalogs": catalogs, "namespaces": _namespaces(found), "operators": operators}
     return _without_empty(sections), {name: csv for name, csv in csvs.items() if csv}
+
+
+def _child(
+    child: api.Subscription, parent: api.Subscription, names: Mapping[_CatalogKey, str]
+) -> Entry:
+    own, parents = (
+        {
+            "namespace": s.metadata.namespace,
+            "catalog": names[s.spec.source_namespace, s.spec.source],
+        }
+        for s in (child, parent)
+    )
+    return {"package": child.spec.package} | {k: v for k, v in own.items() if v != parents[k]}
 
 
 def _config(found: FoundObjects, operator: str, config: api.SubscriptionConfig | None) -> Entry:
@@ -115,19 +133,16 @@ def _own(found: FoundObjects, holder: str, marks: Mapping[str, str]) -> dict[str
     return kept
 
 
-def _version_in(csv: str) -> str:
-    """Guess the version from a CSV's name. The catalog corrects it when the stack is locked."""
-    match = re.search(r"(?<![0-9])\d+\.\d+\.\d+.*", csv)
-    return match[0] if match else ""
-
-
 def _without_empty(entry: Entry | None) -> Entry:
     return {key: value for key, value in (entry or {}).items() if value}
 
 
 def _catalogs(found: FoundObjects, manage: bool) -> tuple[Entry, dict[_CatalogKey, str]]:
     given = {(source.metadata.namespace, source.name): source.spec for source in found.catalogs}
-    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.subscriptions}
+    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.all_subscriptions}
+    known = {name for _, name in used | given.keys()}
+    if unknown := sorted(found.images.keys() - known):
+        raise OlmError(f"no catalog {unknown[0]!r} is imported; {did_you_mean(unknown[0], known)}")
     entries: Entry = {}
     names = {}
     for home, name in sorted(used | given.keys()):
@@ -136,12 +151,13 @@ def _catalogs(found: FoundObjects, manage: bool) -> tuple[Entry, dict[_CatalogKe
             key = re.sub("[^a-z0-9]+", "-", f"{name}-{home}".lower())[:63].strip("-")
         names[home, name], spec = key, given.get((home, name)) if manage else None
         # A managed CatalogSource takes its name from its key.
-        if spec and key == name and (spec.image or spec.address):
+        if spec and key == name and (spec.image or spec.address) and name not in found.images:
             settings = plain(msgspec.convert(plain(spec), api.CatalogSourceSettings))
             source = {"image": spec.image} if spec.image else {"address": spec.address}
             entries[key] = source | {"namespace": home} | settings
         else:
-            entries[key] = {"existing": {"name": name, "namespace": home}}
+            existing = {"name": name, "namespace": home, "image": found.images.get(name)}
+            entries[key] = {"existing": _without_empty(existing)}
             if spec:
                 found.notes.append(f"CatalogSource {home}/{name} is declared as `existing`.")
     return entries, names

@@ -11,8 +11,9 @@ from olm_components.model.manifest import OperatorKey
 from olm_components.model.v0 import api
 from olm_components.stack.convert import convert
 from olm_components.stack.tree import Node, read_trees
+from olm_components.workflow.importing import policies
+from olm_components.workflow.importing.nodes import MAX_BYTES, text_at
 
-MAX_BYTES = 16 << 20
 _GROUP = "operators.coreos.com"
 _KINDS = ("Subscription", "OperatorGroup", "CatalogSource")
 _RETIRED = ("OperatorSource", "CatalogSourceConfig")
@@ -34,34 +35,64 @@ class FoundObjects:
     namespaces: dict[str, ObjectMeta] = field(default_factory=dict)
     # The name and version of the CSV that runs, where a cluster has told.
     installed: dict[OperatorKey, tuple[str, str]] = field(default_factory=dict)
+    # The Subscriptions that each operator has created, which are not among `subscriptions`.
+    children: dict[OperatorKey, list[api.Subscription]] = field(default_factory=dict)
+    # By a CatalogSource's name: the index image that is read in its place.
+    images: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def all_subscriptions(self) -> list[api.Subscription]:
+        return [*self.subscriptions, *(each for some in self.children.values() for each in some)]
 
 
 def read_exported(paths: Iterable[Path], namespace: str, stdin: bytes = b"") -> FoundObjects:
     """Read files, folders of them, or `-`. `namespace` is for the objects that name none."""
     found, seen = FoundObjects(), dict[tuple[str, str, str], Node]()
     left_out: dict[str, list[Node]] = {}
-    for file in _files(paths):
-        for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
-            for node in _objects(document):
-                kind, group = _text(node, "kind"), _text(node, "apiVersion").rpartition("/")[0]
-                if group == _GROUP and kind not in (*_KINDS, *_OTHER_KINDS):
-                    hint = did_you_mean(kind, _KINDS)
-                    raise node.at("kind").error(f"OLM has no kind {kind!r}; {hint}")
-                if kind not in {"": ("Namespace",), _GROUP: _KINDS}.get(group, ()):
-                    left_out.setdefault(kind, []).append(node)
-                    continue
-                meta = _metadata(node, kind, namespace)
-                first = seen.setdefault((kind, meta.namespace, meta.name), node)
-                if first is not node:
-                    raise node.error(
-                        f"{kind} {meta.name} is also at {first.file}:{first.line}. "
-                        "Build overlays first, and import the result"
-                    )
-                _add(found, node, kind, meta)
+    for node, wrapped in _manifests(paths, stdin, found.notes):
+        kind, group = text_at(node, "kind"), text_at(node, "apiVersion").rpartition("/")[0]
+        if group == _GROUP and kind not in (*_KINDS, *_OTHER_KINDS):
+            hint = did_you_mean(kind, _KINDS)
+            raise node.at("kind").error(f"OLM has no kind {kind!r}; {hint}")
+        if kind not in {"": ("Namespace",), _GROUP: _KINDS}.get(group, ()):
+            left_out.setdefault(kind, []).append(node)
+            continue
+        meta = _metadata(node, kind, namespace)
+        first = seen.setdefault((kind, meta.namespace, meta.name), node)
+        if first is node:
+            _add(found, node, kind, meta)
+        # Several policies may well ask for the same object.
+        elif not (wrapped and _value(first) == _value(node)):
+            advice = (
+                "Import one policy" if wrapped else "Build overlays first, and import the result"
+            )
+            raise node.error(f"{kind} {meta.name} is also at {first.file}:{first.line}. {advice}")
     # A note for each kind, since an overlay can hold hundreds of other objects.
     found.notes += [_left_out(kind, nodes) for kind, nodes in left_out.items()]
     return found
+
+
+def _manifests(
+    paths: Iterable[Path], stdin: bytes, notes: list[str]
+) -> Iterator[tuple[Node, bool]]:
+    """Yield each object, and whether a policy held it. A policy that holds none is yielded."""
+    read = 0
+    for file in _files(paths):
+        for document in read_trees(file, MAX_BYTES, stdin if str(file) == "-" else None):
+            for node in _objects(document):
+                inside = list(policies.unwrapped(node, notes)) if _is_policy(node) else []
+                read += bool(inside)
+                yield from ((each, bool(inside)) for each in inside or [node])
+    if read:
+        notes.append(
+            f"Objects were taken out of {read} {'policy' if read == 1 else 'policies'}. A policy "
+            "that goes on enforcing them competes with the stack, so take them out of it."
+        )
+
+
+def _is_policy(node: Node) -> bool:
+    return text_at(node, "apiVersion").startswith(f"{policies.GROUP}/")
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
@@ -71,7 +102,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _objects(node: Node) -> Iterator[Node]:
-    items = node.get("items") if _text(node, "kind").endswith("List") else node
+    items = node.get("items") if text_at(node, "kind").endswith("List") else node
     if items and isinstance(items.value, list):
         for item in items.value:
             yield from _objects(item)
@@ -79,15 +110,13 @@ def _objects(node: Node) -> Iterator[Node]:
         yield items
 
 
-def _text(node: Node, *path: str) -> str:
-    return convert(found, str, ".".join(path)) if (found := node.get(*path)) else ""
-
-
 def _left_out(kind: str, nodes: list[Node]) -> str:
     node, *more = nodes
-    what = f"{node.file}:{node.line}: {kind} {_text(node, 'metadata', 'name')}".rstrip()
+    what = f"{node.file}:{node.line}: {kind} {text_at(node, 'metadata', 'name')}".rstrip()
     what += f" (and {len(more)} more like it)" if more else ""
-    if _text(node, "apiVersion").startswith("policy.open-cluster-management.io/"):
+    if kind == "PolicyGenerator":
+        return f"{what} is not applied. Import the manifests that it names, or its output."
+    if _is_policy(node):
         return (
             f"{what} is left out. A policy that installs an operator would compete with the "
             "stack: declare the operator here, and take it out of the policy."
@@ -107,7 +136,10 @@ def _left_out(kind: str, nodes: list[Node]) -> str:
 
 
 def _metadata(node: Node, kind: str, namespace: str) -> ObjectMeta:
-    name, home = _text(node, "metadata", "name"), _text(node, "metadata", "namespace") or namespace
+    name, home = (
+        text_at(node, "metadata", "name"),
+        text_at(node, "metadata", "namespace") or namespace,
+    )
     if not name:
         raise node.error(f"this {kind} needs a metadata.name")
     if not home and kind != "Namespace":
@@ -136,6 +168,10 @@ def _add(found: FoundObjects, node: Node, kind: str, meta: ObjectMeta) -> None:
     elif kind == "OperatorGroup":
         found.groups.append(api.OperatorGroup(meta, spec=_spec(node, api.OperatorGroupSpec)))
     else:
-        status = api.SubscriptionStatus(installed_csv=_text(node, "status", "installedCSV"))
+        status = api.SubscriptionStatus(installed_csv=text_at(node, "status", "installedCSV"))
         desired = _spec(node, api.SubscriptionSpec)
         found.subscriptions.append(api.Subscription(meta, desired, status=status))
+
+
+def _value(node: Node) -> Any:
+    return convert(node, dict[str, Any])

@@ -8,8 +8,12 @@ import msgspec
 
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.manifest import OperatorKey
 from olm_components.model.ownership import owner_of
 from olm_components.model.v0.observed import ClusterState
+from olm_components.planner.v0.children import children_in, creator_of
+from olm_components.planner.v0.openshift import index_image, served_by_host
+from olm_components.planner.v0.other_tools import handover
 from olm_components.stack.load import StackFile, load_stack
 from olm_components.stack.lock import FORMAT_VERSION, Lock, as_yaml
 from olm_components.workflow.connections import Access
@@ -25,13 +29,18 @@ def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Fo
     if state.olm is None:
         raise OlmError("the cluster runs no OLM, so there is nothing to import")
     found = FoundObjects()
+    theirs = _take_children(found, state, namespaces or state.namespaces.keys(), owner)
     for name, observed in sorted(state.namespaces.items()):
         ours = []
         for subscription in observed.subscriptions if not namespaces or name in namespaces else ():
+            if (name, subscription.spec.package) in theirs:
+                continue
             if (holder := owner_of(subscription)) not in ("", owner):
                 found.notes.append(f"{name}/{subscription.name} is left out: {holder} manages it.")
                 continue
             ours.append(subscription)
+            for held in handover("Subscription.operators.coreos.com", subscription.metadata):
+                found.notes.append(f"{held.message} `olmctl plan` gives the steps.")
             for csv in observed.lineage(subscription.spec.package)[-1:]:
                 found.installed[name, subscription.spec.package] = csv.name, csv.spec.version
         found.subscriptions += ours
@@ -39,13 +48,55 @@ def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Fo
             found.groups += observed.groups
             metadata = state.objects.get(f"Namespace/{name}", {}).get("metadata", {"name": name})
             found.namespaces[name] = msgspec.convert(metadata, ObjectMeta)
-    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.subscriptions}
+    used = {(sub.spec.source_namespace, sub.spec.source) for sub in found.all_subscriptions}
     found.catalogs = [
         source
         for source in state.catalogs
         if (source.metadata.namespace, source.name) in used and owner_of(source) in ("", owner)
     ]
     return found
+
+
+def _take_children(
+    found: FoundObjects, state: ClusterState, namespaces: Collection[str], owner: str
+) -> set[OperatorKey]:
+    """Note the Subscriptions that imported operators created. Return them, with what they need."""
+    theirs: set[OperatorKey] = set()
+    for name, live in sorted(state.namespaces.items()):
+        listed: list[str] = []
+        # OLM's own come last, since they need no entry if a listed child requires them.
+        for each in sorted(live.subscriptions, key=lambda s: (s.generated, s.spec.package)):
+            package, creator = each.spec.package, creator_of(each, state)
+            if not creator or creator[0] not in namespaces or owner_of(each):
+                continue
+            parent = state.namespace(creator[0]).subscription(creator[1])
+            # The stack pins what the parent itself requires.
+            covered = children_in(live, [*listed, creator[1]])
+            if parent and owner_of(parent) in ("", owner) and package not in covered:
+                listed.append(package)
+                found.children.setdefault(creator, []).append(each)
+                found.notes.append(f"{creator[1]} created {name}/{each.name}: it is its child.")
+        theirs |= {(name, package) for package in children_in(live, listed)}
+    return theirs
+
+
+def name_hosted_images(found: FoundObjects, state: ClusterState, access: Access) -> None:
+    """Give each catalog that a hosted control plane serves the index image of that release."""
+    hosted = [c.name for c in found.catalogs if served_by_host(c, state)]
+    if not (unnamed := [name for name in hosted if name not in found.images]):
+        return
+    from olm_components.cluster.v0.facts import read_facts
+
+    version = read_facts(access.client, (), (), (), ()).openshift_version
+    for name in unnamed:
+        option = f"--catalog-image {name}=IMAGE"
+        if not (image := index_image(name, version)):
+            raise OlmError(f"catalog {name} is served outside the cluster. Give {option}")
+        found.images[name] = image
+        found.notes.append(
+            f"Catalog {name} is served outside the cluster, so {image} is read in its place. If "
+            f"the control plane serves another image, give {option}."
+        )
 
 
 def stack_text(file: Path, declaration: Mapping[str, Any]) -> bytes:
