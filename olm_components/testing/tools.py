@@ -25,7 +25,6 @@ from olm_components.model.errors import OlmError
 _GO_MODULES = Path(__file__).parent / "go"
 _BUILT_PLUGIN = "4.25.0"
 _NEWEST_PULUMI = "3.281.0"
-_KUBERNETES_VERSION = "1.34.3"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class _Packaged:
     too_new: tuple[int, ...]
 
 
-_KUBERNETES = tuple(f"kubernetes-{part}={_KUBERNETES_VERSION}" for part in ("server", "client"))
+_KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3")
 _PACKAGED = {
     "kube-apiserver": _Packaged(_KUBERNETES, "--version", (1, 34), (1, 35)),
     "kube-controller-manager": _Packaged(_KUBERNETES, "--version", (1, 34), (1, 35)),
@@ -53,7 +52,7 @@ _PACKAGED = {
     "go": _Packaged(("go-cgo",), "version", (1, 27), (2,)),
 }
 _BUILT = ("olm", "catalog", "opm", "glue")
-# The only platforms for which conda-forge has these packages. Elsewhere they are built.
+# The only platforms for which conda-forge has these packages.
 _ETCD_PLATFORMS = ("Linux x86_64", "Darwin x86_64")
 _KUBERNETES_PLATFORMS = ("Linux x86_64", "Darwin arm64")
 
@@ -70,7 +69,7 @@ def tool(name: str) -> Path:
     if name == "pulumi" and os.environ.get("OLM_TEST_PULUMI") == "newest":
         key, doing = _fingerprint("pulumi-cli"), f"building Pulumi {_NEWEST_PULUMI}"
         return prepared("pulumi-cli", key, doing, _build_pulumi) / name
-    return _on_path(name) or _from_source(name) or _from_conda(name)
+    return _on_path(name) or _beyond_conda(name) or _from_conda(name)
 
 
 @functools.cache
@@ -108,14 +107,16 @@ def _on_path(name: str) -> Path | None:
     return Path(found) if fits else None
 
 
-def _from_source(name: str) -> Path | None:
-    """Build a program that conda-forge does not have for this platform."""
+def _beyond_conda(name: str) -> Path | None:
+    """Build etcd, or ask for Kubernetes, where conda-forge has none for this platform."""
     here = f"{platform.system()} {platform.machine()}"
     if name == "etcd" and here not in _ETCD_PLATFORMS:
         return prepared("etcd", _fingerprint("etcd"), "building etcd", _build_etcd) / name
     if _PACKAGED[name].packages == _KUBERNETES and here not in _KUBERNETES_PLATFORMS:
-        key, doing = _fingerprint("kubernetes"), f"building Kubernetes {_KUBERNETES_VERSION}"
-        return prepared("kubernetes", key, doing, _build_kubernetes) / name
+        raise OlmError(
+            f"conda-forge has no {name} for {here}: put kube-apiserver, kube-controller-manager "
+            "and kubectl 1.34 on PATH, from Kubernetes' own release or built from its source"
+        )
     return None
 
 
@@ -161,14 +162,6 @@ def _build_olm(folder: Path) -> None:
 
 def _build_etcd(folder: Path) -> None:
     _go_build("etcd", str(folder / "etcd"), "tool")
-
-
-def _build_kubernetes(folder: Path) -> None:
-    # Unstamped, the API server would call itself v0.0.0, which fails every minKubeVersion.
-    major, minor, _ = _KUBERNETES_VERSION.split(".")
-    values = {"gitVersion": f"v{_KUBERNETES_VERSION}", "gitMajor": major, "gitMinor": minor}
-    stamps = (f"-X k8s.io/component-base/version.{key}={value}" for key, value in values.items())
-    _go_build("kubernetes", f"{folder}/", "tool", link=" ".join(stamps))
 
 
 def _build_pulumi(folder: Path) -> None:

@@ -65,29 +65,28 @@ def test_what_an_interrupted_run_left_is_cleared_away(programs):
     assert not (folder / "half").exists()
 
 
+FROM_CONDA = "(?s)nothing provides it.*Instead, you can put .* on PATH"
+BUILT, ASKED_FOR = "building in .*/go/etcd", "conda-forge has no kube-apiserver for"
+
+
 @pytest.mark.parametrize(
-    ("system", "machine", "built"),
+    ("system", "machine", "etcd", "kubernetes"),
     [
-        ("Linux", "x86_64", set()),
-        ("Linux", "aarch64", {"etcd", "kube-apiserver"}),
-        ("Darwin", "arm64", {"etcd"}),
-        ("Darwin", "x86_64", {"kube-apiserver"}),
+        ("Linux", "x86_64", FROM_CONDA, FROM_CONDA),
+        ("Linux", "aarch64", BUILT, ASKED_FOR),
+        ("Darwin", "arm64", BUILT, FROM_CONDA),
+        ("Darwin", "x86_64", FROM_CONDA, ASKED_FOR),
     ],
 )
-def test_what_conda_forge_lacks_for_a_platform_is_built(
-    programs, monkeypatch, system, machine, built
+def test_conda_forge_is_asked_only_for_what_it_has_for_the_platform(
+    programs, monkeypatch, system, machine, etcd, kubernetes
 ):
     monkeypatch.setattr(tools.platform, "system", lambda: system)
     monkeypatch.setattr(tools.platform, "machine", lambda: machine)
     monkeypatch.setattr(tools, "tool", find)
     programs("micromamba", "echo nothing provides it; exit 1")
     programs("go", '[ "$1" = version ] && echo go1.27.0 && exit; echo "building in $3"; exit 1')
-    for name, module in (("etcd", "etcd"), ("kube-apiserver", "kubernetes")):
-        said = f"building in .*/go/{module}" if name in built else f"put {name} on PATH: [13]"
+    for name, said in (("etcd", etcd), ("kube-apiserver", kubernetes)):
         with pytest.raises(OlmError, match=said):
             find(name)
-
-
-def test_the_kubernetes_that_is_built_is_the_one_that_is_installed_elsewhere():
-    module = (tools._GO_MODULES / "kubernetes/go.mod").read_text()
-    assert f"k8s.io/kubernetes v{tools._KUBERNETES_VERSION}" in module
+    assert programs("kube-apiserver", "echo Kubernetes v1.34.9") == find("kube-apiserver")
