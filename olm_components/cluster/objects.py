@@ -12,6 +12,7 @@ from olm_components.cluster.kinds import Kind
 from olm_components.cluster.waiting import Run
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.secrets import SECRET
 from olm_components.model.v0.work import Repair
 
 _READERS = 8
@@ -46,12 +47,20 @@ def refusal(client: Client, manifest: Object, manager: str) -> str:
     """
     try:
         if client.discover(manifest["apiVersion"], manifest["kind"]):
-            client.apply(manifest, dry_run=True, manager=manager)
+            client.apply(_with_stand_ins(manifest), dry_run=True, manager=manager)
     except ApiError as error:
         # A wrong type or an unknown field fails before validation, with a status of 500.
         if error.status == 422 or "failed to create typed patch object" in str(error):
             return "its values are not shown" if manifest["kind"] == "Secret" else str(error)
     return ""
+
+
+def _with_stand_ins(manifest: Object) -> Object:
+    """A pull secret's value must be JSON, which a reference to a secret becomes only later."""
+    texts = manifest.get("stringData") or {}
+    keys = (key for key in (".dockerconfigjson", ".dockercfg") if SECRET.search(texts.get(key, "")))
+    stand_ins = dict.fromkeys(keys, "{}") if manifest["kind"] == "Secret" else {}
+    return {**manifest, "stringData": texts | stand_ins} if stand_ins else manifest
 
 
 def repair(run: Run, repairs: Sequence[Repair]) -> None:

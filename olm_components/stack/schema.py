@@ -96,7 +96,7 @@ class OperatorEntry(Fields, frozen=True):
     allow_reinstall: str = ""
     on_removal: Removal = Removal()
     accept: tuple[Acceptance, ...] = ()
-    # Versions at which `bump` and `promote` never stop.
+    # Versions at which `lock`, `bump` and `promote` never stop.
     avoid: tuple[Avoidance, ...] = ()
     # Of its Subscription.
     labels: dict[str, str] = {}
