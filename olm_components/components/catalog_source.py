@@ -18,6 +18,7 @@ from olm_components.model.v0.api import CatalogSourceSettings
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT, Desired, DesiredCatalog
 from olm_components.model.v0.work import Preparation
 from olm_components.oci.reference import pinned
+from olm_components.planner.v0.catalog_pods import fit_for_namespace
 from olm_components.planner.v0.olm_changes import catalog_findings, global_namespace
 from olm_components.planner.v0.owners import automatic_users, to_reserve
 from olm_components.stack.convert import convert_arguments
@@ -77,6 +78,7 @@ class CatalogSource(Component):
                 source = {"address": given["address"]} if address else {"configMap": given["name"]}
             home = given["namespace"] or global_namespace(release, observed.state)
             catalog = DesiredCatalog(given["name"], home, spec=catalog_spec(typed, source))
+            catalog = fit_for_namespace(catalog, release, observed.state)
             desired = Desired(name, self.owner, whole=False, catalogs={name: catalog})
             findings = list(catalog_findings(desired, observed.state))
             if given["data"] and not findings and _data_on(observed, catalog) != given["data"]:

@@ -98,7 +98,8 @@ class Lock(Fields, frozen=True):
 
 def source_of(entry: CatalogEntry) -> str:
     if entry.existing:
-        return f"existing {entry.existing.namespace}/{entry.existing.name}"
+        index = f" as image {entry.existing.image}" if entry.existing.image else ""
+        return f"existing {entry.existing.namespace}/{entry.existing.name}{index}"
     kinds = {"image": entry.image, "path": entry.path, "address": entry.address}
     given = (f"{kind} {value}" for kind, value in kinds.items() if value)
     return next(given, f"configMap {entry.config_map}")

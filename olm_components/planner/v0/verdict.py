@@ -37,10 +37,11 @@ def judge(
     """
     declared, earlier = _operators(desired), _operators(former) if former else {}
     block = _blocking(desired)
+    of_parents = {child.plan.key: child.parent.accept for child in prediction.children}
     operators = []
     for plan in prediction.operators:
         found = [*plan.findings, *more.get(plan.key, ())]
-        accept: Sequence[Acceptance] = ()
+        accept: Sequence[Acceptance] = of_parents.get(plan.key, ())
         changes: Iterable[Finding] = ()
         if operator := declared.get(plan.key):
             accept = operator.accept

@@ -50,7 +50,9 @@ class Node:
         for service in self._watch.objects(SERVICE):
             spec, namespace = service["spec"], service["metadata"]["namespace"]
             name = f"{service['metadata']['name']}.{namespace}"
-            names = (name, f"{name}.svc", f"{name}.svc.cluster.local", spec.get("clusterIP"))
+            names = [name, f"{name}.svc", f"{name}.svc.cluster.local", spec.get("clusterIP")]
+            # Only OLM's programs dial, and to them a bare name means one in their own namespace.
+            names += [service["metadata"]["name"]] if namespace == "olm" else []
             targets = [p["targetPort"] for p in spec.get("ports", []) if p["port"] == port]
             if host in names and targets and spec.get("selector"):
                 for pod in list(self._pods.values()):

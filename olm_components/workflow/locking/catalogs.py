@@ -66,6 +66,8 @@ def open_declared(
             return _open_image(stack, name, locked, access)
         if locked:
             return reader.open_packages(locked.packages)
+        if entry.existing and entry.existing.image:
+            return reader.open_image(entry.existing.image)
         if entry.existing:
             return access.served_catalog(entry.existing.name, entry.existing.namespace)
         return access.addressed_catalog(entry.address)

@@ -23,6 +23,7 @@ from olm_components.planner.v0.resolution.index import index_of
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Excerpt, LockedOperator
 from olm_components.stack.package_text import package_text, read_package
+from olm_components.stack.to_desired import child_packages
 from olm_components.workflow.connections import Access
 
 # A rule such as `not` is met by most of a catalog. It is left out; a plan that needs it says so.
@@ -139,6 +140,9 @@ def excerpts(
     for pin in pins:
         wanted |= sources[pin.catalog].take(pin.package)
         wanted |= _conditions([pin.dropped] if pin.dropped else [])
+    for name, source in sources.items():
+        for child in child_packages(stack, name):
+            wanted |= source.take(child)
     searched: set[Condition] = set()
     while fresh := wanted - searched:
         searched |= fresh

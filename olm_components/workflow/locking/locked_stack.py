@@ -16,6 +16,7 @@ from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.phases import SourceType
 from olm_components.oci.reference import mirrored, pinned
 from olm_components.planner.v0 import release
+from olm_components.planner.v0.catalog_pods import with_pod_security
 from olm_components.planner.v0.locked_catalog import trim
 from olm_components.planner.v0.objects import without_secret_values
 from olm_components.planner.v0.olm_changes import global_namespace
@@ -24,7 +25,7 @@ from olm_components.stack.lock import FORMAT_VERSION, Lock
 from olm_components.stack.policy import read_policy
 from olm_components.stack.schema import OlmEntry
 from olm_components.stack.secrets import secret_revisions
-from olm_components.stack.to_desired import desired_namespaces
+from olm_components.stack.to_desired import child_packages, desired_namespaces
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import Opened, config_map_of, is_gone, open_declared
 from olm_components.workflow.locking.dropped import remembering, with_dropped
@@ -170,7 +171,8 @@ class LockedStack:
         """Cut a catalog off at its pins. It goes on serving a dropped one that has an image."""
         operators = [op for each in self.namespaces for op in each.operators if op.catalog == name]
         pins = (self.lock.operators[op.name] for op in operators if op.image and not op.automatic)
-        return trim(remembering(self.opened[name].catalog, pins, listed=True), operators)
+        catalog = remembering(self.opened[name].catalog, pins, listed=True)
+        return trim(catalog, operators, child_packages(self.stack, name))
 
     @cached_property
     def served(self) -> dict[str, Served]:
@@ -184,7 +186,7 @@ class LockedStack:
         """Return what should run. `state` gives only an existing OLM's global namespace."""
         declaration = self.stack.declaration
         catalog = partial(self._catalog, default=global_namespace(self.olm, state))
-        return Desired(
+        desired = Desired(
             self.stack.name,
             self.owner,
             olm=self.olm,
@@ -194,6 +196,7 @@ class LockedStack:
             policy=self.policy,
             pull_bundles=declaration.pull_bundles,
         )
+        return with_pod_security(desired, state)
 
     def _catalog(self, name: str, default: str) -> DesiredCatalog:
         entry = self.stack.declaration.catalogs[name]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Package
 from olm_components.model.errors import Errors, FieldPath, InputError, OlmError
+from olm_components.planner.v0.children import with_dependencies
 from olm_components.stack.load import StackFile, is_url
 from olm_components.stack.lock import (
     FIRST_FORMAT,
@@ -19,6 +20,7 @@ from olm_components.stack.lock import (
     LockedOperator,
     source_of,
 )
+from olm_components.stack.to_desired import child_packages
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.catalogs import (
     GoneError,
@@ -142,7 +144,8 @@ def _assembled(
     for name, entry in sorted(stack.declaration.catalogs.items()):
         if entry.existing or entry.address:
             used = [locked for locked in operators.values() if locked.catalog == name]
-            catalogs[name] = LockedCatalog(source_of(entry), packages=_snapshot(opened[name], used))
+            packages = _snapshot(opened[name], used, child_packages(stack, name))
+            catalogs[name] = LockedCatalog(source_of(entry), packages=packages)
         else:
             catalogs[name] = LockedCatalog(source_of(entry), digest=opened[name].digest)
     lock = Lock(FIRST_FORMAT, downloads=downloads, catalogs=catalogs, operators=operators)
@@ -160,7 +163,9 @@ def _assembled(
     return replace(lock, format_version=FORMAT_VERSION, catalogs=catalogs)
 
 
-def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Package]:
+def _snapshot(
+    opened: OpenCatalog, used: list[LockedOperator], children: list[str]
+) -> dict[str, Package]:
     """Return the channels in use, of those that the catalog still has."""
     packages = {}
     for name in sorted({locked.package for locked in used}):
@@ -168,4 +173,7 @@ def _snapshot(opened: OpenCatalog, used: list[LockedOperator]) -> dict[str, Pack
         wanted = {locked.channel for locked in used if locked.package == name}
         if package and (names := sorted(wanted & package.channels.keys())):
             packages[name] = package.limited_to({each: package.channels[each] for each in names})
-    return packages
+    # Their parents choose the channels of children.
+    for name in with_dependencies(opened.catalog, children):
+        packages[name] = opened.catalog.packages[name]
+    return dict(sorted(packages.items()))

@@ -126,6 +126,7 @@ def pin_all(
                 cause = f"{twin} already installs {locked.package} in namespace {locked.namespace}"
                 raise stack.error(("operators", name), cause)
             declared[name] = locked
+            _find_children(stack, name, opened)
 
     result = dict(declared)
     complete = opened.keys() >= stack.declaration.catalogs.keys()
@@ -194,6 +195,18 @@ def _pin_entry(
         raise UnmetError(entry.catalog, stack.error(where, cause)) from None
     except OlmError as error:
         raise stack.error(("operators", name), str(error)) from None
+
+
+def _find_children(stack: StackFile, name: str, opened: Opened) -> None:
+    """Children get no pins, but a plan and a locked catalog need their packages."""
+    entry = stack.declaration.operators[name]
+    for index, child in enumerate(entry.children):
+        if (catalog := child.catalog or entry.catalog) in opened:
+            try:
+                find_package(opened[catalog].catalog, child.package)
+            except PinError as error:
+                where = ("operators", name, "children", index, "package")
+                raise UnmetError(catalog, stack.error(where, str(error))) from None
 
 
 def _resolved(

@@ -103,9 +103,14 @@ def _plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None
     for name, key in source_keys(desired).items():
         entry, snapshot = declaration.catalogs[name], locked.lock.catalogs[name].packages
         same = not entry.address or any(c.spec.address == entry.address for c in state.catalogs)
-        if snapshot and not entry.locked and key in live and same:
+        indexed = entry.existing and entry.existing.image
+        if (snapshot or indexed) and not entry.locked and key in live and same:
             # OLM resolves against what is served now, whatever the lock says.
-            opened[name] = locked.access.served_catalog(key.name, key.namespace)
+            opened[name] = (
+                locked.refreshed([name])[name]
+                if indexed
+                else locked.access.served_catalog(key.name, key.namespace)
+            )
             contents[name] = opened[name].catalog
     stale = list(lock_findings(locked, desired, state))
     planned = evaluate(
@@ -146,9 +151,11 @@ def evaluate(
 
     unread_csvs: set[str] = set()
     catalog_of = {o.name: opened[o.catalog] for n in desired.namespaces for o in n.operators}
+    children = {c.path.operator: c for c in prediction.children if c.path}
+    catalog_of |= {name: opened[child.catalog] for name, child in children.items()}
     paths = [
         _readable(path, catalog, baseline, desired.pull_bundles, unread_csvs)
-        for path in prediction.paths
+        for path in (*prediction.paths, *(c.path for c in children.values() if c.path))
         if path.package.name in (catalog := catalog_of[path.operator]).catalog.packages
     ]
     gone = [
@@ -186,7 +193,8 @@ def evaluate(
         own += compared.findings.get(path.operator, ())
         if path.hops:
             own += (*unread_catalogs, *_tolerated(opened, path.package.name))
-        for each in _hand_edits(path, state, unread):
+        # A child's CSV is its parent's to edit.
+        for each in () if path.operator in children else _hand_edits(path, state, unread):
             (repairs if isinstance(each, Repair) else own).append(each)  # type: ignore[arg-type]
     for removal in prediction.removals:
         more[removal.namespace, removal.package] = list(
@@ -232,7 +240,11 @@ def _placed(
             placements[each.name] = planned_placement(
                 each, namespace, desired, state, objects_change
             )
-    return [dataclasses.replace(path, placement=placements[path.operator]) for path in paths]
+    # A child's path comes with its own.
+    return [
+        dataclasses.replace(path, placement=placements.get(path.operator, path.placement))
+        for path in paths
+    ]
 
 
 def _other_csvs(
