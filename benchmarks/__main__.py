@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks import harness, live_growth, planning, previews, rollouts
+from benchmarks import fleet, harness, live_growth, planning, previews, rollouts
 from benchmarks.measure import heading
 from olm_components.testing.tools import tools_root
 
-PARTS = ("catalogs", "growth", "previews", "rollouts", "harness")
+PARTS = ("catalogs", "growth", "fleet", "previews", "rollouts", "harness")
 
 
 @click.command(help=__doc__)
@@ -28,6 +28,8 @@ def main(parts: tuple[str, ...], megabytes: int) -> None:
             planning.growth(Path(folder))
             live_growth.growth()
             planning.start_up()
+        if "fleet" in parts:
+            fleet.fleet(Path(folder))
         if "previews" in parts:
             previews.previews()
         if "rollouts" in parts:

@@ -15,7 +15,8 @@ _LAUNCHER = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", time.perf_counter() - start, usage.ru_maxrss, file=sys.stderr)
+cpu = usage.ru_utime + usage.ru_stime
+print("", time.perf_counter() - start, usage.ru_maxrss, cpu, file=sys.stderr)
 sys.exit(status != 0)
 """
 
@@ -23,6 +24,8 @@ sys.exit(status != 0)
 class Run(NamedTuple):
     seconds: float
     megabytes: float
+    # The seconds that it and its children computed, which other work on the machine changes less.
+    cpu: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
@@ -40,8 +43,8 @@ def run(
     done = subprocess.run(launcher, capture_output=True, text=True, env=env, cwd=cwd)
     if done.returncode:
         raise click.ClickException(f"{command} failed:\n{(done.stdout + done.stderr)[-4000:]}")
-    seconds, peak = map(float, done.stderr.split()[-2:])
-    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
+    seconds, peak, cpu = map(float, done.stderr.split()[-3:])
+    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), cpu)
 
 
 def heading() -> None:

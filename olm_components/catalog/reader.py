@@ -1,36 +1,35 @@
 """The way in to every kind of catalog."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from olm_components.catalog import detect_format
-from olm_components.catalog.contents import BundleKey, Held, from_folder
+from olm_components.catalog.contents import Held, from_folder
 from olm_components.catalog.image_layout import keep_catalog_or_bundle
+from olm_components.catalog.index_cache import Index
+from olm_components.files.memo import NO_MEMO, Memo
 from olm_components.files.reading import os_errors_as_input
 from olm_components.files.store import digest_of
 from olm_components.model.catalog import Bundle, BundleContents, Catalog, Package
 from olm_components.model.errors import InputError, LineError, OlmError
-from olm_components.oci.reference import REFERENCE
+from olm_components.oci.reference import REFERENCE, mirrored
 from olm_components.oci.remote import Progress, Remote, Used
 
 
 class OpenCatalog:
     """A catalog, and the way to its bundles' manifests. It is safe to use from several threads."""
 
-    def __init__(self, catalog: Catalog, digest: str, held: Held, remote: Remote) -> None:
+    def __init__(self, catalog: Catalog, digest: str, held: Held, reader: Reader) -> None:
         self.catalog, self.digest = catalog, digest
-        self._held, self._remote = held, remote
-        self._summaries: dict[BundleKey, BundleContents | None] = {}
+        self._held, self._reader = held, reader
 
     def summary(self, bundle: Bundle) -> BundleContents | None:
         """Return what the catalog itself holds about the bundle. Nothing is pulled."""
-        key = bundle.package, bundle.name
-        if key not in self._summaries:
-            with os_errors_as_input():
-                self._summaries[key] = self._held(bundle)
-        return self._summaries[key]
+        with os_errors_as_input():
+            return self._held(bundle)
 
     def contents(self, bundle: Bundle) -> BundleContents:
         """Return every manifest: from the catalog if they are all there, else from the image."""
@@ -42,21 +41,33 @@ class OpenCatalog:
                 raise
         if not bundle.image:
             raise LineError(f"{bundle.name} has no image, and its manifests are not at hand")
-        with os_errors_as_input():
-            digest = self._remote.resolve(bundle.image, within=self.digest)
-            folder = self._remote.unpacked(bundle.image, digest)
-            return from_folder(folder / "manifests", f"{bundle.image}/manifests/")
+        return self._reader.bundle(bundle.image, within=self.digest)
+
+
+def _once(held: Held) -> Held:
+    memo = Memo()
+    return lambda bundle: memo.get((bundle.package, bundle.name), partial(held, bundle))
+
+
+def _read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
+    index, held = detect_format.read(path, label, frozen)
+    return index, _once(held)
 
 
 class Reader:
-    """Opens catalogs. `mirrors` maps the start of an image reference to what is pulled instead."""
+    """Opens catalogs. `mirrors` maps the start of an image reference to what is pulled instead.
+
+    Readers with the same `memo` look up each tag once, and read each catalog and bundle once.
+    """
 
     def __init__(
         self,
         offline: bool = False,
         mirrors: Mapping[str, str] = {},
         progress: Progress = lambda message: None,
+        memo: Memo = NO_MEMO,
     ) -> None:
+        self._mirrors, self._memo = mirrors, memo
         self._remote = Remote(keep_catalog_or_bundle, offline, mirrors, progress)
 
     @property
@@ -66,11 +77,30 @@ class Reader:
 
     def resolve(self, image: str) -> str:
         """Return the digest that a tag names now or, offline, named when it was last looked up."""
-        return self._remote.resolve(image)
+        return self._pulled("tag", image, partial(self._remote.resolve, image))
+
+    def _pulled[T](self, what: str, image: str, pull: Callable[[], T]) -> T:
+        """Ask each mirror for itself, since one may be down, or have moved a tag."""
+        with os_errors_as_input():
+            return self._memo.get_or_fail((what, image, mirrored(image, self._mirrors)), pull)
+
+    def bundle(self, image: str, within: str) -> BundleContents:
+        """Return the manifests of a bundle image that the catalog with that digest names."""
+
+        def read(digest: str) -> BundleContents:
+            folder = self._remote.unpacked(image, digest)
+            return from_folder(folder / "manifests", f"{image}/manifests/")
+
+        def pull() -> BundleContents:
+            digest = self._remote.resolve(image, within)
+            return self._memo.get(("bundle", image, digest), partial(read, digest))
+
+        return self._pulled(f"bundle of {within}", image, pull)
 
     def is_gone(self, image: str, ask: bool = True) -> bool:
         """Tell whether the registry has forgotten the image's digest. See `Remote.is_gone`."""
-        return self._remote.is_gone(image, ask)
+        question = partial(self._remote.is_gone, image, ask)
+        return self._pulled("gone", image, question) if ask else question()
 
     def download(self, url: str, sha256: str | None = None) -> bytes:
         return self._remote.download(url, sha256)
@@ -87,23 +117,31 @@ class Reader:
 
     def open_image(self, reference: str) -> OpenCatalog:
         digest = self.resolve(reference)
-        with os_errors_as_input():
-            root = self._remote.unpacked(reference, digest)
-            index, held = detect_format.read(root, reference, frozen=True)
-        return OpenCatalog(index.catalog, digest, held, self._remote)
+
+        def read() -> tuple[Index, Held]:
+            return _read(self._remote.unpacked(reference, digest), reference, frozen=True)
+
+        pull = partial(self._memo.get, ("image", reference, digest), read)
+        index, held = self._pulled("catalog", reference, pull)
+        return OpenCatalog(index.catalog, digest, held, self)
 
     def open_path(self, path: str | Path) -> OpenCatalog:
         with os_errors_as_input():
             if not Path(path).exists():
                 raise InputError(path, None, "no such file or folder")
-            index, held = detect_format.read(Path(path), str(path), frozen=False)
-        return OpenCatalog(index.catalog, index.digest, held, self._remote)
+            read = partial(_read, Path(path), str(path), frozen=False)
+            index, held = self._memo.get(("path", str(path)), read)
+        return OpenCatalog(index.catalog, index.digest, held, self)
 
     def open_config_map(self, data: Mapping[str, str]) -> OpenCatalog:
         from olm_components.catalog.formats.config_map import ConfigMapCatalog
 
         source = ConfigMapCatalog(data, "the ConfigMap")
-        return OpenCatalog(source.catalog(), source.digest(), source.held, self._remote)
+        digest = source.digest()
+        catalog, held = self._memo.get(
+            ("ConfigMap", digest), lambda: (source.catalog(), _once(source.held))
+        )
+        return OpenCatalog(catalog, digest, held, self)
 
     def open_address(self, address: str) -> OpenCatalog:
         """Open a running catalog. It must stay reachable, because `summary` asks it again."""
@@ -116,11 +154,13 @@ class Reader:
 
     def open_parts(self, catalog: Catalog, digest: str, held: Held) -> OpenCatalog:
         """Open a catalog that was put together elsewhere, as from a lock."""
-        return OpenCatalog(catalog, digest, held, self._remote)
+        return OpenCatalog(catalog, digest, _once(held), self)
 
     def open_packages(self, packages: Mapping[str, Package]) -> OpenCatalog:
         return self._served(Catalog(packages), lambda bundle: None)
 
     def _served(self, catalog: Catalog, held: Held) -> OpenCatalog:
         digest = digest_of(msgspec.json.encode(dict(catalog.packages), order="deterministic"))
-        return OpenCatalog(catalog, digest, held, self._remote)
+        # Stacks whose catalogs are equal get one object, by which they can share their checks.
+        key = "served", digest, catalog.problems, catalog.tolerated
+        return self.open_parts(self._memo.get(key, lambda: catalog), digest, held)

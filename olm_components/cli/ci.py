@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from olm_components.cli import changing, options
+from olm_components.cli import changing, ci_waves, options
 
 
 @click.group("ci")
@@ -21,11 +21,17 @@ def command() -> None:
     """
 
 
+for _step in ci_waves.STEPS:
+    command.add_command(_step)
+
+
 @command.command()
 @click.option("--since", default="", metavar="REF", help="Without it, every stack.")
-@options.output("text", "json")
+@options.output("text", "json", "batches")
 def affected(since: str, output: str) -> None:
     """List the stacks whose files have changed, in the order of deployment.
+
+    `-o batches` gives those that CI deploys as a matrix of matrices, for GitHub.
 
     \b
     Example:
@@ -33,15 +39,26 @@ def affected(since: str, output: str) -> None:
     """
     import json
 
-    from olm_components.workflow.ci.affected import affected, changed_since
+    from olm_components.model.wording import listed
+    from olm_components.workflow.ci.affected import affected_since
+    from olm_components.workflow.ci.log import warn
     from olm_components.workflow.ci.settings import FILE, read_settings
+    from olm_components.workflow.ci.waves import batches, deployed
 
-    workspace = options.workspace()
-    names = affected(workspace, changed_since(workspace.root, since) if since else None)
-    for name in sorted(set(names) - set(read_settings(workspace.root).deploy)):
+    workspace = options.workspace().sharing()
+    names, settings = affected_since(workspace, since), read_settings(workspace.root)
+    ours = set(deployed(workspace, settings))
+    others = [name for name in names if name not in ours]
+    if others and settings.waves:
+        warn(
+            options.progress,
+            f"No wave of {FILE} has {listed(others, 20)}, so nothing deploys that.",
+        )
+    for name in () if settings.waves else others:
         options.progress(f"{name} is not under `deploy` in {FILE}")
+    value = batches(settings, [n for n in names if n in ours]) if output == "batches" else names
     # On one line, as a job's output must be.
-    for line in [json.dumps(names)] if output == "json" else names:
+    for line in names if output == "text" else [json.dumps(value)]:
         click.echo(line)
 
 
@@ -49,7 +66,7 @@ def affected(since: str, output: str) -> None:
 @click.option("--since", required=True, metavar="REF", help="What the change is merged into.")
 @options.offline
 def plan(since: str, offline: bool) -> None:
-    """Print the plan of each affected stack, as one comment. Needs no cluster.
+    """Print one review of the affected stacks, as a comment. Needs no cluster.
 
     Exits with 1 if a stack is blocked, or cannot be planned.
 
@@ -92,20 +109,28 @@ def comment(number: int, file: Path, author: str, outcome: str, commit: str) -> 
 
 
 @command.command("last-success")
-@click.argument("workflow")
+@click.argument("workflow", default="deploy.yml")
 def last_success(workflow: str) -> None:
-    """Print the commit of a GitHub workflow's last good run, if this clone has it.
+    """Print the commit of the last good run, if this clone has it. WORKFLOW is GitHub's.
 
     \b
     Example:
       olmctl ci last-success deploy.yml
     """
     from olm_components.model.errors import OlmError
+    from olm_components.workflow.ci import gitlab
     from olm_components.workflow.ci.github import GitHub
     from olm_components.workflow.ci.settings import read_settings
     from olm_components.workflow.git import object_id
 
-    if commit := GitHub().last_success(workflow, read_settings(Path()).branch):
+    branch = read_settings(Path()).branch
+    if not gitlab.on_gitlab():
+        commit = GitHub().last_success(workflow, branch)
+    elif not (commit := gitlab.last_success(branch)):
+        options.progress(
+            "No good pipeline is known, so every stack is affected. Is GITLAB_TOKEN set?"
+        )
+    if commit:
         # After a forced push it is gone, and every stack counts as affected.
         with suppress(OlmError):
             click.echo(object_id(Path(), commit))
@@ -169,8 +194,37 @@ def bump(stack: str, patch: bool, minor: bool, push: bool, offline: bool) -> Non
 
 
 @command.command()
+@click.argument("stack", metavar="FROM", shell_complete=options.stack_names)
+@click.option("--push", is_flag=True, help="Push to origin and, on GitHub, open a pull request.")
+def promote(stack: str, push: bool) -> None:
+    """Commit each of ci.yaml's promotions from a stack to a branch, olmctl/promote/FROM/...
+
+    It refuses unless FROM's cluster runs those versions, and they are ready.
+
+    \b
+    Example:
+      olmctl ci promote dev --push
+    """
+    from olm_components.model.errors import LineError
+    from olm_components.workflow.ci.branches import propose_promotion
+    from olm_components.workflow.ci.settings import FILE, read_settings
+    from olm_components.workflow.fleet.each import in_turn
+
+    workspace = options.workspace().sharing()
+    ours = {
+        each.goal: each for each in read_settings(workspace.root).promote if each.source == stack
+    }
+    if not ours:
+        raise LineError(f"{FILE} has no promotion from {stack}")
+    done = in_turn(list(ours), lambda goal: propose_promotion(workspace, ours[goal], push))
+    for proposal in filter(None, done.results.values()):
+        click.echo(proposal)
+    options.end(done.errors)
+
+
+@command.command()
 def workflows() -> None:
-    """Write .github/workflows again from ci.yaml, replacing any edits to those files.
+    """Write .github/workflows or .gitlab-ci.yml again from ci.yaml, replacing any edits to them.
 
     \b
     Example:

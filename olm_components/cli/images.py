@@ -3,39 +3,48 @@
 import click
 
 from olm_components.cli import options
+from olm_components.stack.selection import Selection
 
 
 @click.command("images")
-@options.stack
+@options.stacks()
 @options.against("cluster")
 @options.output("text", "mapping", "json")
 @options.offline
-def command(stack: str, against: str, output: str, offline: bool) -> None:
-    """List every image that the plan needs, those of intermediate hops included.
+def command(selection: Selection, against: str, output: str, offline: bool) -> None:
+    """List every image that the plans need, those of intermediate hops included.
 
-    `-o mapping` prints SOURCE=MIRROR for each image to which the stack's `mirrors` apply,
+    `-o mapping` prints SOURCE=MIRROR for each image to which a stack's `mirrors` apply,
     as `oc image mirror -f` reads them.
 
     \b
     Examples:
       olmctl images prod
-      olmctl images prod --from git:origin/main -o mapping
+      olmctl images --all --from git:origin/main -o mapping
     """
-    from olm_components.model.errors import LineError, spelled_out
-    from olm_components.planner.v0.bump_candidates import first_fatal
+    from olm_components.model.errors import spelled_out
+    from olm_components.workflow.fleet.images import images_of_stacks
     from olm_components.workflow.offline.images import images, mapping
 
-    with options.workspace(offline).planned(stack, against) as (locked, plan):
-        if found := first_fatal(plan.operators):
-            raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
-        listed = images(locked, plan)
-    if output == "json":
-        options.echo_json({"images": listed})
-        return
-    for needed in listed:
-        if output == "text":
-            click.echo(spelled_out(needed.image))
-        elif needed.mirror != needed.image:
-            click.echo(spelled_out(mapping(needed)))
-        else:
-            options.progress(f"no mirror for {needed.image}")
+    workspace = options.workspace(offline)
+    if selection.single:
+        with workspace.planned(selection.single, against) as (locked, plan):
+            stacks, errors = {selection.single: images(locked, plan)}, dict[str, str]()
+    else:
+        found = images_of_stacks(workspace, workspace.select(selection), against)
+        stacks, errors = found.results, found.errors
+    if output == "json" and selection.single:
+        options.echo_json({"images": stacks[selection.single]})
+    elif output == "json":
+        options.echo_stacks({name: {"images": each} for name, each in stacks.items()}, errors)
+    elif output == "text":
+        for image in sorted({each.image for listed in stacks.values() for each in listed}):
+            click.echo(spelled_out(image))
+    else:
+        pairs = {(each.image, each.mirror): each for listed in stacks.values() for each in listed}
+        for (image, mirror), needed in sorted(pairs.items()):
+            if mirror != image:
+                click.echo(spelled_out(mapping(needed)))
+            else:
+                options.progress(f"no mirror for {image}")
+    options.end(errors)

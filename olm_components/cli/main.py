@@ -10,7 +10,7 @@ import click
 from olm_components.model.errors import OlmError, spelled_out
 
 # Every other module of this package holds one `command`, which has its name, with hyphens.
-_SHARED = {"__init__", "changing", "main", "options"}
+_SHARED = {"__init__", "changing", "ci_waves", "main", "options"}
 _MODULES = {file.stem for file in Path(__file__).parent.glob("*.py")} - _SHARED
 # `import` is a keyword, so no module can have that name.
 _COMMANDS = {"import" if each == "importing" else each.replace("_", "-"): each for each in _MODULES}

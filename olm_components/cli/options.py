@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -126,18 +126,52 @@ def echo_result[T](value: T, output: str, as_text: Callable[[T], str]) -> None:
         click.echo(as_text(value), nl=False)
 
 
+def echo_stacks(results: Mapping[str, object], errors: Mapping[str, str], **verdict: bool) -> None:
+    """Print the JSON of a command that ran on several stacks."""
+    echo_json(verdict | {"stacks": results} | ({"errors": errors} if errors else {}))
+
+
+def end(errors: Mapping[str, str], good: bool = True) -> None:
+    """Report the stacks that failed, and exit with 1 if there are any, or if it is not `good`."""
+    from olm_components.report.escape import printable
+    from olm_components.report.stacks import error_lines
+
+    for line in error_lines(errors):
+        click.echo(f"error: {printable(line)}", err=True)
+    if errors or not good:
+        sys.exit(1)
+
+
 def echo_plan(plan: Plan, output: str, verbose: bool = False) -> None:
     if output == "json":
         echo_json(plan)
     elif output == "markdown":
         from olm_components.report.markdown import render_markdown
 
-        click.echo(render_markdown(plan), nl=False)
+        click.echo(render_markdown(plan, verbose=verbose), nl=False)
     else:
         from olm_components.report.text import render_text
 
-        color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        click.echo(render_text(plan, color=color, verbose=verbose), nl=False)
+        click.echo(render_text(plan, color=_colored(), verbose=verbose), nl=False)
+
+
+def echo_plans(
+    plans: Mapping[str, Plan], errors: Mapping[str, str], output: str, verbose: bool = False
+) -> None:
+    """Print the plans of several stacks. One that could not be planned counts as blocked."""
+    from olm_components.report.fleet import fleet_markdown, fleet_text
+
+    if output == "json":
+        blocked = bool(errors) or any(plan.blocked for plan in plans.values())
+        echo_stacks(plans, errors, blocked=blocked)
+    elif output == "markdown":
+        click.echo(fleet_markdown(plans, errors, verbose=verbose), nl=False)
+    else:
+        click.echo(fleet_text(plans, errors, _colored(), verbose), nl=False)
+
+
+def _colored() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def progress(message: str) -> None:

@@ -42,6 +42,6 @@ def command(
     """
     from olm_components.workflow.updates.rollback import rollback
 
-    with options.workspace(offline).as_applied(stack) as (locked, baseline):
+    with changing.workspace(offline, dry_run).as_applied(stack) as (locked, baseline):
         change, notes = rollback(locked, baseline, ref, operators, reason)
     changing.conclude(change, notes, output, dry_run)

@@ -26,7 +26,7 @@ def cache_root() -> Path:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace the file at once: readers, and a later run, see the old content or the new."""
-    with _blaming(path), _staged(path, data) as partial:
+    with _blaming(path), _writing_in(path.resolve().parent), _staged(path, data) as partial:
         partial.replace(path.resolve())
 
 
@@ -37,9 +37,13 @@ def write_together(files: Mapping[Path, bytes]) -> None:
     needs no space.
     """
     with ExitStack() as staged, ExitStack() as undo:
-        new, old = {}, {}
+        new, old, folders = {}, {}, set()
         for path, data in files.items():
             with _blaming(path):
+                # Once for each folder, since a fleet has more files than a process may hold open.
+                if (folder := path.resolve().parent) not in folders:
+                    folders.add(folder)
+                    staged.enter_context(_writing_in(folder))
                 new[path] = staged.enter_context(_staged(path, data))
                 if path.exists():
                     old[path] = staged.enter_context(_staged(path, path.read_bytes()))
@@ -65,16 +69,14 @@ def _blaming(path: Path) -> Iterator[None]:
 def _staged(path: Path, data: bytes) -> Iterator[Path]:
     """Yield a hidden file with the data, beside `path` so that a rename can put it in place."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
-    with _writing_in(path.parent):
-        try:
-            partial.write_bytes(data)
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            yield partial
-        finally:
-            partial.unlink(missing_ok=True)
+    try:
+        partial.write_bytes(data)
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -84,6 +86,7 @@ def _writing_in(folder: Path) -> Iterator[None]:
     Writers share a lock on it, which a kill releases. So whoever can hold that lock alone knows
     that every partial file is abandoned.
     """
+    folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):

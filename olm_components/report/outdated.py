@@ -6,7 +6,11 @@ from msgspec import Struct
 from rich.cells import cell_len
 
 from olm_components.report.escape import one_line
+from olm_components.report.stacks import audience, by_item, with_stacks
 from olm_components.report.tables import columns
+
+# So many stacks always get a column each.
+_SIDE_BY_SIDE = 2
 
 
 class Outdated(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -27,7 +31,8 @@ class Outdated(Struct, frozen=True, kw_only=True, rename="camel"):
     deprecations: tuple[str, ...] = ()
 
 
-def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
+def render_outdated(stacks: Mapping[str, Sequence[Outdated]], width: int = 120) -> str:
+    """Give each stack a column or, if they would not fit, each version of an operator a row."""
     cells: dict[str, dict[str, str]] = {}
     notes: dict[tuple[str, str], list[str]] = {}
     for stack, operators in stacks.items():
@@ -40,6 +45,17 @@ def render_outdated(stacks: Mapping[str, Sequence[Outdated]]) -> str:
             for note in (op.held, *fixes, newer, *op.deprecations):
                 notes.setdefault((op.name, note), []).append(stack)
     rows = [(name, *(row.get(s, "-") for s in stacks)) for name, row in sorted(cells.items())]
-    lines = columns([("Operator", *stacks), *rows], cell_len)
-    told = [f"{name} ({', '.join(where)}): {n}" for (name, n), where in sorted(notes.items()) if n]
+    lines = list(columns([("Operator", *stacks), *rows], cell_len))
+    if len(stacks) > _SIDE_BY_SIDE and max(map(cell_len, lines)) > width:
+        pins = [
+            ((name, cell), where)
+            for name, row in sorted(cells.items())
+            for cell, where in by_item({stack: [cell] for stack, cell in row.items()}).items()
+        ]
+        lines = with_stacks(("Operator", "Version", "Stacks"), pins, stacks, width)
+    told = [
+        f"{name} ({audience(where, stacks) if where[4:] else ', '.join(where)}): {note}"
+        for (name, note), where in sorted(notes.items())
+        if note
+    ]
     return "\n".join([*lines, *([""] if told else []), *map(one_line, told)]) + "\n"

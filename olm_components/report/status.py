@@ -1,9 +1,13 @@
 """A Status as text."""
 
 import textwrap
+from collections.abc import Mapping
 
-from olm_components.model.status import Status
+from msgspec.structs import replace
+
+from olm_components.model.status import Health, Status
 from olm_components.report.escape import one_line
+from olm_components.report.stacks import audience, by_item
 from olm_components.report.tables import columns
 
 _WIDTH = 100
@@ -23,6 +27,25 @@ def render_status(status: Status) -> str:
     if status.findings:
         lines += ["", *(_note(finding.severity, finding.message) for finding in status.findings)]
     return "\n".join(lines) + "\n"
+
+
+def render_statuses(statuses: Mapping[str, Status], unread: int) -> str:
+    """Show only what is not ready, once for all the stacks in which it is the same."""
+    troubles = by_item({name: _troubles(status) for name, status in statuses.items()})
+    parts = [
+        f"{one_line(audience(stacks, statuses, most=20))}\n{textwrap.indent(text, '  ')}"
+        for text, stacks in sorted(troubles.items(), key=lambda pair: len(pair[1]))
+    ]
+    healthy = sum(status.healthy for status in statuses.values())
+    total = f"{healthy} of {len(statuses) + unread} stacks are as declared, and ready."
+    return "\n".join([*parts, f"{total}{f' {unread} could not be read.' if unread else ''}\n"])
+
+
+def _troubles(status: Status) -> list[str]:
+    shown = tuple(each for each in status.operators if each.state != Health.READY)
+    if status.healthy and not shown:
+        return []
+    return [render_status(replace(status, operators=shown))]
 
 
 def _note(label: str, text: str) -> str:

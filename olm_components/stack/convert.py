@@ -87,6 +87,8 @@ def _read(node: Node, kind: inspect.Type, path: FieldPath, typed: Typing) -> Any
         case inspect.IntType() if type(number := _untyped(node, typed)) is int:
             if kind.gt is not None and number <= kind.gt:
                 raise _invalid(node, path, f"must be more than {kind.gt}")
+            if kind.ge is not None and number < kind.ge:
+                raise _invalid(node, path, f"must be at least {kind.ge}")
             if number > (most := _MAX_INT if kind.le is None else kind.le):
                 raise _invalid(node, path, f"must be at most {most:,}")
             if number < -_MAX_INT:

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 
+from olm_components.files.reading import read_limited
 from olm_components.model.errors import FieldPath, InputError, OlmError, did_you_mean
 from olm_components.stack.convert import convert
 from olm_components.stack.schema import Declaration
@@ -36,7 +37,7 @@ class StackFile:
     # Its relative paths all start from this file's folder, whichever file gave them.
     declaration: Declaration
     tree: Node
-    # This file and all that it extends.
+    # All that it extends, and last this file. Each wins over those before it.
     files: tuple[Path, ...]
     # The Pulumi project whose program names this file, which may lie anywhere.
     applied_by: Path | None = None
@@ -69,6 +70,10 @@ def _yaml_files(project: Path) -> list[Path]:
     return sorted(file for file in project.glob("stacks/*.yaml") if not file.match("Pulumi.*"))
 
 
+def stack_exists(name: str, project: Path) -> bool:
+    return (project / "stacks" / f"{name}.yaml").is_file()
+
+
 def find_stack(name: str, project: Path) -> Path:
     file = project / "stacks" / f"{name}.yaml"
     if not file.is_file():
@@ -93,7 +98,7 @@ def stack_files(project: Path) -> list[Path]:
         with suppress(InputError):
             if not _extended(file, file.parent, (), layers, {}).get("cluster"):
                 bases.add(file)
-        bases.update(layers[1:])
+        bases.update(set(layers) - {file})
     return [file for file in files if file not in bases or file.with_suffix(".lock").exists()]
 
 
@@ -121,9 +126,7 @@ def _extended(
     unsaved: Mapping[Path, bytes],
 ) -> Node:
     files.append(file)
-    tree = read_tree(file, MAX_BYTES, unsaved.get(file.resolve()))
-    for pattern in _PATHS:
-        tree = _rebased(tree, pattern, root)
+    tree = read_layer(file, root, unsaved.get(file.resolve()) if unsaved else None)
     if not isinstance(tree.value, dict):
         raise tree.error("the file must be a mapping")
     own = dict(tree.value)
@@ -148,7 +151,22 @@ def _extended(
             if weight > MAX_WEIGHT:
                 limit = f"the limit of {MAX_WEIGHT // 10**6} MB"
                 raise name.error(f"with their aliases, the files that this extends pass {limit}")
+    files.append(files.pop(files.index(file)))
     return replace(reduce(merge_layers, [*layers, replace(tree, value=own)]), weight=weight)
+
+
+def read_layer(file: Path, root: Path, data: bytes | None = None) -> Node:
+    """Read one file without what it extends, and with its paths starting from `root`."""
+    return _parsed(file, root, read_limited(file, MAX_BYTES) if data is None else data)
+
+
+@lru_cache(maxsize=64)
+def _parsed(file: Path, root: Path, data: bytes) -> Node:
+    """Keep the last few, since the stacks of a fleet share most of their layers."""
+    tree = read_tree(file, MAX_BYTES, data)
+    for pattern in _PATHS:
+        tree = _rebased(tree, pattern, root)
+    return tree
 
 
 def _check_path(node: Node) -> None:

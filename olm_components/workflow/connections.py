@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from olm_components.catalog.reader import OpenCatalog, Reader
+from olm_components.files.memo import NO_MEMO, Memo
 from olm_components.model.errors import OlmError
 from olm_components.stack.load import StackFile
 
@@ -22,14 +23,19 @@ class Access:
         mirrors: Mapping[str, str] = {},
         offline: bool = False,
         progress: Progress = lambda message: None,
+        memo: Memo = NO_MEMO,
     ) -> None:
-        self.reader = Reader(offline, mirrors, progress)
-        self.offline, self.progress = offline, progress
+        self.reader = Reader(offline, mirrors, progress, memo)
+        self.offline, self.progress, self.memo = offline, progress, memo
         self._connect, self._tunnels = connect, ExitStack()
 
     @classmethod
     def of(
-        cls, stack: StackFile, offline: bool = False, progress: Progress = lambda message: None
+        cls,
+        stack: StackFile,
+        offline: bool = False,
+        progress: Progress = lambda message: None,
+        memo: Memo = NO_MEMO,
     ) -> Self:
         """Reach the stack's context through the kubeconfig of the environment."""
 
@@ -38,7 +44,7 @@ class Access:
 
             return Client(None, stack.declaration.cluster.context)
 
-        return cls(connect, stack.declaration.mirrors, offline, progress)
+        return cls(connect, stack.declaration.mirrors, offline, progress, memo)
 
     def __enter__(self) -> Self:
         return self

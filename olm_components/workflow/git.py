@@ -78,8 +78,9 @@ class Revision:
         self.root, self._into = root, into
         self._top = _Entry(_FOLDER, object_id(root, ref, "tree"), root)
         self._listings: dict[Path, dict[Path, _Entry]] = {}
-        self._links: dict[Path, Path] = {}
-        self._seen: set[Path] = set()
+        self._parts = root.parts
+        self._resolved: dict[Path, Path] = {}
+        self._copied: set[Path] = set()
 
     def place(self, path: Path) -> Path:
         """Return where the path's copy is, or would be."""
@@ -101,16 +102,23 @@ class Revision:
         """Follow links as they were at the revision, and repeat each among the copies."""
         if depth > _MAX_LINKS:
             raise InputError(self.place(path), None, "its links lead in a circle")
-        at = Path(path.anchor)
-        for part in path.parts[1:]:
-            at = at.parent if part == ".." else at / part
-            if at not in self._links and (target := self._target(at)) is not None:
-                self._links[at] = self.resolve(at.parent / target, depth + 1)
-                self._link(at, self.place(self._links[at]))
-            at = self._links.get(at, at)
-            if (entry := self._entry(at)) and entry.mode in (_FOLDER, _SUBMODULE):
-                self.place(at).mkdir(parents=True, exist_ok=True)
+        if path not in self._resolved:
+            self._resolved[path] = path if path == path.parent else self._last_step(path, depth)
+        return self._resolved[path]
+
+    def _last_step(self, path: Path, depth: int) -> Path:
+        folder = self.resolve(path.parent, depth)
+        at = folder.parent if path.name == ".." else folder / path.name
+        if (target := self._target(at)) is not None:
+            link, at = at, self.resolve(at.parent / target, depth + 1)
+            self._link(link, self.place(at))
+        if (entry := self._entry(at)) and entry.mode in (_FOLDER, _SUBMODULE):
+            self.place(at).mkdir(parents=True, exist_ok=True)
         return at
+
+    def holds(self, path: Path) -> bool:
+        """Tell whether the path is within the repository."""
+        return path.parts[: len(self._parts)] == self._parts
 
     def copy(self, paths: Iterable[Path]) -> None:
         """Copy files and whole folders. One that the revision lacks is left for its reader.
@@ -118,22 +126,25 @@ class Revision:
         A path outside the repository has no history, and stands for what is there now.
         """
         wanted: dict[Path, dict[Path, _Entry]] = {}
+        # Only what has arrived counts as copied, so that a failure leaves no hole for the next.
+        seen: set[Path] = set()
         for path in paths:
-            for file, entry in self._files(path):
+            for file, entry in self._files(path, seen):
                 wanted.setdefault(entry.repository, {})[file] = entry
         for repository, files in wanted.items():
             self._check_out(repository, files)
+        self._copied |= seen
 
-    def _files(self, path: Path) -> Iterator[tuple[Path, _Entry]]:
-        if (path := self.resolve(path)) in self._seen:
+    def _files(self, path: Path, seen: set[Path]) -> Iterator[tuple[Path, _Entry]]:
+        if (path := self.resolve(path)) in seen or path in self._copied:
             return
-        self._seen.add(path)
-        if not path.is_relative_to(self.root) and path.exists():
+        seen.add(path)
+        if not self.holds(path) and path.exists():
             self._link(path, path)
         elif (entry := self._entry(path)) and entry.mode in (_FOLDER, _SUBMODULE):
             for inner, child in self._list(path, entry, "-r").items():
                 if child.mode in (_LINK, _SUBMODULE):
-                    yield from self._files(inner)
+                    yield from self._files(inner, seen)
                 else:
                     yield inner, child
         elif entry:
@@ -158,7 +169,7 @@ class Revision:
             copy.symlink_to(target)
 
     def _target(self, path: Path) -> Path | None:
-        if not path.is_relative_to(self.root):
+        if not self.holds(path):
             return path.readlink() if path.is_symlink() else None
         if (entry := self._entry(path)) and entry.mode == _LINK:
             return Path(os.fsdecode(git(entry.repository, "cat-file", "blob", entry.object)))
@@ -167,12 +178,12 @@ class Revision:
     def _entry(self, path: Path) -> _Entry | None:
         if path == self.root:
             return self._top
-        above = self._entry(path.parent) if path.is_relative_to(self.root) else None
-        if not above or above.mode not in (_FOLDER, _SUBMODULE):
-            return None
-        if path.parent not in self._listings:
-            self._listings[path.parent] = self._list(path.parent, above)
-        return self._listings[path.parent].get(path)
+        if (folder := path.parent) not in self._listings:
+            above = self._entry(folder) if self.holds(path) else None
+            if not above or above.mode not in (_FOLDER, _SUBMODULE):
+                return None
+            self._listings[folder] = self._list(folder, above)
+        return self._listings[folder].get(path)
 
     def _list(self, folder: Path, entry: _Entry, *options: str) -> dict[Path, _Entry]:
         repository = folder if entry.mode == _SUBMODULE else entry.repository

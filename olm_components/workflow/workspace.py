@@ -5,10 +5,11 @@ Each method imports what it needs, so that a command which only reads a file sta
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from olm_components.files.memo import NO_MEMO, Memo
 from olm_components.model.errors import LineError, OlmError
 from olm_components.model.wording import listed
 from olm_components.stack.load import (
@@ -35,10 +36,15 @@ class Workspace:
     root: Path
     offline: bool = False
     progress: Progress = lambda message: None
+    memo: Memo = NO_MEMO
+
+    def sharing(self) -> Workspace:
+        """Return it for work on many stacks: it reads each stack, catalog and bundle only once."""
+        return self if self.memo.enabled else replace(self, memo=Memo())
 
     def stacks(self) -> list[str]:
         """Return the stacks' names, leaving out files that are only a base for others."""
-        return [file.stem for file in stack_files(self.root)]
+        return self.memo.get("stacks", lambda: [file.stem for file in stack_files(self.root)])
 
     def select(self, selection: Selection) -> list[str]:
         """Return the chosen stacks' names. To choose none is an error: it is mostly a typo."""
@@ -57,15 +63,15 @@ class Workspace:
         raise LineError(f"no stack has the labels {','.join(map(str, terms))}; {hint}")
 
     def labels(self, stack: str) -> dict[str, str]:
-        return labels_of(find_stack(stack, self.root))
+        return self.memo.get(("labels", stack), lambda: labels_of(find_stack(stack, self.root)))
 
     def load(self, stack: str) -> StackFile:
-        return load_stack(find_stack(stack, self.root))
+        return self.memo.get(("stack", stack), lambda: load_stack(find_stack(stack, self.root)))
 
     def access(self, stack: StackFile) -> Access:
         from olm_components.workflow.connections import Access
 
-        return Access.of(stack, self.offline, self.progress)
+        return Access.of(stack, self.offline, self.progress, self.memo)
 
     @contextmanager
     def open(self, stack: str, files_may_change: bool = False) -> Iterator[LockedStack]:

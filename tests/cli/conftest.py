@@ -2,7 +2,8 @@ import pytest
 
 from olm_components.testing.registry import Registry
 from tests.catalog.conftest import cache, crane  # noqa: F401
-from tests.cli.support import Folder
+from tests.cli.github import serving
+from tests.cli.support import Folder, git
 
 
 @pytest.fixture
@@ -18,3 +19,14 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def registry(crane):  # noqa: F811
     return Registry(crane)
+
+
+@pytest.fixture
+def github(project, tmp_path, monkeypatch):
+    with serving() as server:
+        server.origin = tmp_path / "origin.git"
+        git(tmp_path, "init", "--bare", "-b", "main", server.origin)
+        for name, value in server.env.items():
+            if name != "GITHUB_TOKEN":
+                monkeypatch.setenv(name, value)
+        yield server

@@ -21,6 +21,10 @@ class _Handler(BaseHTTPRequestHandler):
         status = 200
         if self.headers["Authorization"] != "Bearer token":
             status, answer = 401, {"message": "Bad credentials"}
+        elif words[-1] == "jobs":
+            jobs = [each for each in state.jobs if str(each["run_id"]) == words[2]]
+            size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+            answer = {"jobs": jobs[::-1][size * (page - 1) : size * page]}
         elif words[0] == "actions":
             answer = {"workflow_runs": state.runs}
         elif words[0] == "git":
@@ -56,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serving():
     with HTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.comments, server.pulls, server.runs = [], [], []
+        server.comments, server.pulls, server.runs, server.jobs = [], [], [], []
         # Each environment's rules, and the repository whose branches are asked for.
         server.environments, server.origin = {}, None
         server.env = {

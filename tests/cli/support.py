@@ -58,8 +58,11 @@ class Folder:
         self.write(f"stacks/{name}.yaml", yaml.safe_dump(declaration | more, sort_keys=False))
         self.run("lock", name)
 
+    def invoke(self, *arguments, input=None):
+        return CliRunner().invoke(olmctl, arguments, input=input, catch_exceptions=False)
+
     def run(self, *arguments, status=0, input=None):
-        result = CliRunner().invoke(olmctl, arguments, input=input, catch_exceptions=False)
+        result = self.invoke(*arguments, input=input)
         assert result.exit_code == status, result.output
         return result
 

@@ -10,7 +10,7 @@ import pytest
 
 from olm_components.testing.builder import chain
 from olm_components.testing.tools import tool
-from tests.cli.github import REVIEWERS, serving
+from tests.cli.github import REVIEWERS
 from tests.cli.runner import Runner, check_out, obeyed, workflow
 from tests.cli.support import Folder, commit, git
 
@@ -33,17 +33,6 @@ if [ "$2" = up ] && [ -n "$SLOW" ]; then
   for _ in $(seq 100); do sleep 0.1; done
 fi
 """
-
-
-@pytest.fixture
-def github(project, tmp_path, monkeypatch):
-    with serving() as server:
-        server.origin = tmp_path / "origin.git"
-        git(tmp_path, "init", "--bare", "-b", "main", server.origin)
-        for name, value in server.env.items():
-            if name != "GITHUB_TOKEN":
-                monkeypatch.setenv(name, value)
-        yield server
 
 
 def push(project):
@@ -308,7 +297,7 @@ def test_a_project_below_the_top_has_its_workflows_at_the_top(project, tmp_path,
     assert project.changes_by("ci", "workflows") == {}
     commit(project.path)
     status, log = Runner(project.path, tmp_path).run("plan", "plan")
-    assert (status, "Plan for dev" in log) == (0, True), log
+    assert (status, "Plan for 2 stacks" in log) == (0, True), log
 
     inner.write(".github/actions/setup/action.yml", "runs: {using: composite, steps: []}\n")
     assert "needs a working-directory" in project.refused("ci", "workflows")

@@ -1,13 +1,16 @@
 """Which stacks a range of commits touches."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from olm_components.model.errors import OlmError
+from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.load import is_url
 from olm_components.stack.policy import POLICY_FILE
 from olm_components.stack.selection import Selection
 from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.ci.waves import wave_of
 from olm_components.workflow.git import git_paths, object_id, top_of
 from olm_components.workflow.locking.manifests import locations
 from olm_components.workflow.workspace import Workspace
@@ -35,15 +38,38 @@ def differing(root: Path, ref: str) -> list[Path]:
 
 def affected(workspace: Workspace, changed: Collection[Path] | None = None) -> list[str]:
     """Return the stacks that read a changed file, or all: in ci.yaml's order, then by name."""
-    order = read_settings(workspace.root).deploy
-    names = [n for n in workspace.stacks() if changed is None or _touched(workspace, n, changed)]
-    return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
+    names = workspace.stacks()
+    if changed is not None:
+        names = list(filter(_Changes(workspace, changed).touch, names))
+    return _ordered(workspace, names)
+
+
+def affected_since(workspace: Workspace, ref: str) -> list[str]:
+    """Return the stacks that have changed since the revision or, without one, all."""
+    return affected(workspace, changed_since(workspace.root, ref) if ref else None)
+
+
+def touches(workspace: Workspace, stack: str, changed: Collection[Path]) -> bool:
+    return _Changes(workspace, changed).touch(stack)
 
 
 def in_deploy_order(workspace: Workspace, selection: Selection) -> list[str]:
     """Return the chosen stacks: as they were named, or else in the order of their deploys."""
     chosen = workspace.select(selection)
-    return chosen if selection.names else [n for n in affected(workspace) if n in chosen]
+    return chosen if selection.names else _ordered(workspace, chosen)
+
+
+def _ordered(workspace: Workspace, names: Sequence[str]) -> list[str]:
+    settings = read_settings(workspace.root)
+    order = [*settings.deploy, *settings.waves]
+
+    def position(name: str) -> int:
+        # A stack whose labels cannot be read comes last, and its own job says why.
+        with suppress(ValueError, InputError):
+            return order.index(wave_of(workspace, settings, name) or name)
+        return len(order)
+
+    return sorted(names, key=position)
 
 
 def removed(root: Path, changed: Collection[Path]) -> list[str]:
@@ -52,28 +78,43 @@ def removed(root: Path, changed: Collection[Path]) -> list[str]:
     return sorted(lock.stem for lock in locks if not lock.with_suffix(".yaml").exists())
 
 
-def _spellings(path: Path) -> tuple[Path, Path]:
-    """Return the path with and without its last link followed, since a change to either counts."""
-    return path.resolve(), path.parent.resolve() / path.name
+class _Changes:
+    """Tells which stacks read a changed file. Each path is judged once, since stacks share most."""
 
+    def __init__(self, workspace: Workspace, changed: Collection[Path]) -> None:
+        self._workspace, self._changed = workspace, set(changed)
+        self._folders = {folder for path in changed for folder in path.parents}
+        self._reaches, self._real = cache(self._is_reached), cache(self._resolved)
+        program = [*map(workspace.root.joinpath, _PROGRAM), *workspace.root.glob("*.py")]
+        self._program = any(map(self._reaches, program))
 
-def _touched(workspace: Workspace, name: str, changed: Collection[Path]) -> bool:
-    try:
-        stack = workspace.load(name)
-    except OlmError:
-        return True
-    named = [location for _, location in locations(stack) if not is_url(location)]
-    named += [entry.path or entry.config_map for entry in stack.declaration.catalogs.values()]
-    inputs = [
-        *stack.files,
-        stack.lock_file,
-        stack.file.with_name(f"Pulumi.{stack.file.name}"),
-        *(stack.locate(location) for location in named if location),
-        *map(workspace.root.joinpath, _PROGRAM),
-        *workspace.root.glob("*.py"),
-    ]
-    places = {p for path in inputs for p in _spellings(path)}
-    # Git names a changed submodule, or a link to a folder, and nothing that is inside it.
-    above = {p for path in inputs for folder in path.parents for p in _spellings(folder)}
-    above |= {p for place in places for p in place.parents}
-    return any(path in above or not places.isdisjoint((path, *path.parents)) for path in changed)
+    def touch(self, name: str) -> bool:
+        try:
+            stack = self._workspace.load(name)
+        except OlmError:
+            return True
+        named = [location for _, location in locations(stack) if not is_url(location)]
+        named += [entry.path or entry.config_map for entry in stack.declaration.catalogs.values()]
+        inputs = [
+            *stack.files,
+            stack.lock_file,
+            stack.file.with_name(f"Pulumi.{stack.file.name}"),
+            *(stack.locate(location) for location in named if location),
+        ]
+        return self._program or any(map(self._reaches, inputs))
+
+    @staticmethod
+    def _resolved(path: Path) -> tuple[Path, Path]:
+        """Return the path with and without its last link followed: a change to either counts."""
+        return path.resolve(), path.parent.resolve() / path.name
+
+    def _is_reached(self, path: Path) -> bool:
+        places = self._real(path)
+        # Git names a changed submodule, or a link to a folder, and nothing that is inside it.
+        above = (
+            *(spelling for folder in path.parents for spelling in self._real(folder)),
+            *(folder for place in places for folder in place.parents),
+        )
+        return not (
+            self._changed.isdisjoint((*places, *above)) and self._folders.isdisjoint(places)
+        )

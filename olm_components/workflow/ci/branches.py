@@ -1,16 +1,21 @@
-"""Puts a bump on a branch of its own, leaving the work tree as it is."""
+"""Puts a bump or a promotion on a branch of its own, leaving the work tree as it is."""
 
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from olm_components.model.errors import OlmError
-from olm_components.report.escape import one_line
+from olm_components.report.escape import markdown, one_line
+from olm_components.report.fleet import fleet_markdown
 from olm_components.report.markdown import render_markdown
 from olm_components.stack.lock import pin_changes
+from olm_components.workflow.ci.comment import LIMIT
 from olm_components.workflow.ci.github import GitHub
 from olm_components.workflow.ci.log import on_github, warn
-from olm_components.workflow.ci.settings import read_settings
+from olm_components.workflow.ci.settings import Promotion, read_settings
+from olm_components.workflow.fleet.pins import promote_stacks
 from olm_components.workflow.git import GitError, git, git_text, object_id, top_of
 from olm_components.workflow.updates.bump import bump
 from olm_components.workflow.workspace import Workspace
@@ -20,25 +25,63 @@ _NAME, _ADDRESS = "olmctl", "olmctl@users.noreply.invalid"
 
 def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> str | None:
     """Commit the bump to its branch, and return the branch or its pull request's address."""
-    root = workspace.root
-    github = GitHub() if push and on_github() else None
     with workspace.as_applied(stack) as (locked, baseline):
         change, _ = bump(locked, baseline, level=level)
     if not change.files:
         workspace.progress(f"{stack} is up to date.")
         return None
-    branch, title = f"olmctl/bump/{stack}", f"Bump the operators of {stack}"
-    lines = map(one_line, pin_changes(change.previous, change.locked.lock))
-    commit = _commit_files(top_of(root), change.files, "\n".join([title, "", *lines]))
+    proposal = _Proposal(
+        f"olmctl/bump/{stack}",
+        f"Bump the operators of {stack}",
+        pin_changes(change.previous, change.locked.lock),
+        render_markdown(change.plan),
+        f"{stack} gets no bumps",
+    )
+    return _propose(workspace, proposal, change.files, push)
+
+
+def propose_promotion(workspace: Workspace, promotion: Promotion, push: bool) -> str | None:
+    """Do the same for a promotion, provided that its source runs those versions, healthy."""
+    source, goal = promotion.source, promotion.goal
+    change = promote_stacks(workspace, source, promotion.target, healthy=True)
+    if not change.files:
+        workspace.progress(f"{goal} has what {source} has.")
+        return None
+    notes = "".join(f"- {markdown(note[:300])}\n" for note in change.notes[:10])
+    proposal = _Proposal(
+        f"olmctl/promote/{source}/{re.sub('[^A-Za-z0-9]+', '-', goal).strip('-')[:80]}",
+        one_line(f"Promote the operators of {source} to {goal}")[:200],
+        change.moves,
+        f"{fleet_markdown(change.plans, {}, LIMIT - len(notes.encode()))}\n{notes}",
+        f"{goal} gets no promotions",
+    )
+    return _propose(workspace, proposal, change.files, push)
+
+
+class _Proposal(NamedTuple):
+    branch: str
+    title: str
+    moves: Sequence[str]
+    # A pull request that a workflow opens starts no workflow, so the plan goes in its text.
+    text: str
+    # What it means if the branch cannot be rewritten.
+    loss: str
+
+
+def _propose(
+    workspace: Workspace, proposal: _Proposal, files: Mapping[Path, bytes], push: bool
+) -> str | None:
+    root, branch, title = workspace.root, proposal.branch, proposal.title
+    github = GitHub() if push and on_github() else None
+    message = "\n".join([title, "", *map(one_line, proposal.moves)])
+    commit = _commit_files(top_of(root), files, message)
     if not _update_branch(root, branch, commit, push, github):
         cause = f"{branch} has somebody's own commits, and is left alone"
-        warn(workspace.progress, f"{cause}. {stack} gets no bumps until it is merged or deleted.")
+        warn(workspace.progress, f"{cause}. {proposal.loss} until it is merged or deleted.")
         return None
     if not github:
         return branch
-    # A pull request that a workflow opens starts no workflow, so the plan goes in its text.
-    text = render_markdown(change.plan)
-    return github.pull_request(branch, read_settings(root).branch, title, text)
+    return github.pull_request(branch, read_settings(root).branch, title, proposal.text)
 
 
 def _commit_files(root: Path, files: Mapping[Path, bytes], message: str) -> str:

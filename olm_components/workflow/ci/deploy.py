@@ -9,10 +9,12 @@ from olm_components.model.errors import OlmError
 from olm_components.model.plan import Plan
 from olm_components.stack.load import MAX_BYTES, find_stack
 from olm_components.stack.tree import read_tree
-from olm_components.workflow.ci.affected import affected, differing
+from olm_components.workflow.ci.affected import differing, touches
 from olm_components.workflow.ci.github import GitHub
 from olm_components.workflow.ci.log import on_github, warn
+from olm_components.workflow.ci.review import plan_file
 from olm_components.workflow.ci.settings import FILE, CiSettings, read_settings
+from olm_components.workflow.ci.waves import REGENERATE, wave_of
 from olm_components.workflow.git import GitError, object_id
 from olm_components.workflow.planning import saved
 from olm_components.workflow.workspace import Workspace
@@ -23,7 +25,6 @@ DURABLE_FILES = "OLM_DURABLE_FILE_STATE"
 PARALLEL = 64
 # Set by the Approve workflow alone.
 _REVIEWED = "OLM_REVIEWED_RUN"
-_REGENERATE = "run `olmctl ci workflows` and commit the result"
 
 
 def _check_backend(root: Path) -> None:
@@ -56,23 +57,23 @@ def _github(workspace: Workspace, question: str) -> GitHub | None:
     """Return the API, or warn that the step has no token, as in the first release's workflows."""
     if os.environ.get("GITHUB_TOKEN"):
         return GitHub()
-    warn(workspace.progress, f"Without GITHUB_TOKEN, nothing checks {question}: {_REGENERATE}.")
+    warn(workspace.progress, f"Without GITHUB_TOKEN, nothing checks {question}: {REGENERATE}.")
     return None
 
 
-def _check_gate(workspace: Workspace, stack: str, settings: CiSettings) -> None:
+def _check_gate(workspace: Workspace, stack: str, gate: str, settings: CiSettings) -> None:
     """Refuse a gated stack for which nobody was asked: GitHub makes up a missing environment."""
     if settings.gate == "manual":
         if not os.environ.get(_REVIEWED):
             raise OlmError(
                 f"{stack} has a manual gate, so only the Approve workflow deploys it. "
-                f"If there is none, {_REGENERATE}. Nothing was changed."
+                f"If there is none, {REGENERATE}. Nothing was changed."
             )
-    elif (github := _github(workspace, "the gate")) and not github.has_reviewers(stack):
+    elif (github := _github(workspace, "the gate")) and not github.has_reviewers(gate):
         raise OlmError(
-            f"{stack} is gated, but its GitHub environment has no required reviewers, so nobody "
-            f"has approved this. Add some, or say `gate: manual` in {FILE} and {_REGENERATE}. "
-            "Nothing was changed."
+            f"{stack} is gated, but the GitHub environment {gate} has no required reviewers, so "
+            f"nobody has approved this. Add some, or say `gate: manual` in {FILE} and "
+            f"{REGENERATE}. Nothing was changed."
         )
 
 
@@ -94,6 +95,13 @@ def _newest(workspace: Workspace, tip: str) -> str:
         ) from None
 
 
+def _renew_if_done(workspace: Workspace, stack: str, file: Path) -> None:
+    """Let a rerun pass a stack that already has what was approved, holding it to no change."""
+    with workspace.planned(stack, "cluster") as (_, plan):
+        if not (plan.writes or plan.blocked):
+            saved.save_plan(file, plan)
+
+
 def up_command(
     workspace: Workspace, stack: str, tip: str | None
 ) -> tuple[list[str], dict[str, str]]:
@@ -103,14 +111,17 @@ def up_command(
     _check_backend(root)
     settings = read_settings(root)
     environment = _environment(settings)
-    if stack in settings.gated:
+    wave = wave_of(workspace, settings, stack)
+    if stack in settings.gated or (wave and wave.gated):
         if on_github():
-            _check_gate(workspace, stack, settings)
-        plan = root / (environment.get(saved.VARIABLE) or f"{stack}.plan")
+            _check_gate(workspace, stack, wave.environment if wave else stack, settings)
+        plan = root / (environment.get(saved.VARIABLE) or plan_file(Path(), stack))
         if not plan.is_file():
             raise OlmError(f"{stack} is gated: first run `olmctl plan {stack} --save {plan}`")
+        if wave:
+            _renew_if_done(workspace, stack, plan)
         environment[saved.VARIABLE] = str(plan.resolve())
-    if tip and stack in affected(workspace, differing(root, _newest(workspace, tip))):
+    if tip and touches(workspace, stack, differing(root, _newest(workspace, tip))):
         raise OlmError(f"{tip} declares {stack} differently from this commit; its run deploys that")
     if not (pulumi := shutil.which("pulumi")):
         raise OlmError("pulumi is not installed")

@@ -82,6 +82,23 @@ class GitHub:
         rules = found.get("protection_rules") or ()
         return any(rule["type"] == "required_reviewers" and rule.get("reviewers") for rule in rules)
 
+    def jobs(self) -> list[tuple[str, int, str]]:
+        """Return the name, attempt and conclusion of this run's jobs, the latest attempt last.
+
+        A name is the job's own, without those of the jobs that call its workflow. A job that has
+        not ended has no conclusion.
+        """
+        path, found = f"actions/runs/{quote(os.environ.get('GITHUB_RUN_ID', ''))}/jobs", []
+        for page in itertools.count(1):
+            jobs = self._call("GET", path, filter="all", per_page=_PAGE, page=page)["jobs"]
+            found += [
+                (job["name"].rpartition(" / ")[2], job["run_attempt"], job["conclusion"] or "")
+                for job in jobs
+            ]
+            if len(jobs) < _PAGE:
+                break
+        return sorted(found, key=lambda job: job[1])
+
     def last_success(self, workflow: str, branch: str) -> str:
         """Return the commit of the workflow's last good run, or "" if there was none."""
         path = f"actions/workflows/{quote(workflow, safe='')}/runs"

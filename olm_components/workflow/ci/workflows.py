@@ -1,5 +1,6 @@
-"""The GitHub workflows that a ci.yaml calls for, and where they go."""
+"""The workflows that a ci.yaml calls for, and where they go."""
 
+import itertools
 import json
 import os
 import re
@@ -9,10 +10,14 @@ from pathlib import Path
 
 from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError
+from olm_components.workflow.ci import gitlab
 from olm_components.workflow.ci.log import GUARD
-from olm_components.workflow.ci.settings import FILE, CiSettings, read_settings
+from olm_components.workflow.ci.settings import FILE, MATRIX, CiSettings, read_settings
 from olm_components.workflow.ci.templates import filled
+from olm_components.workflow.ci.wave_jobs import NO_FAILURE, approved_jobs, deploy_jobs
+from olm_components.workflow.ci.waves import members, shape
 from olm_components.workflow.git import GitError, top_of
+from olm_components.workflow.workspace import Workspace
 
 # The Python that runs this is known to have builds of all our libraries; `python3` may not.
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -24,9 +29,23 @@ _GENERATED = "# Written by `olmctl ci workflows`"
 _OIDC = "id-token: write"
 _BACK_END_SECRETS = ("PULUMI_ACCESS_TOKEN", "PULUMI_CONFIG_PASSPHRASE")
 _BACK_END_VARIABLES = ("OLM_DURABLE_FILE_STATE", "PULUMI_BACKEND_URL")
-_NO_FAILURE = (
-    "!cancelled() && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled')"
+_NAMES = (
+    *("plan", "bump", "promote", "drift", "deploy", "deploy-stack", "approve"),
+    *("wave-deploy", "wave-read", "approve-wave"),
 )
+# What bump.yml says for each of the two jobs that open pull requests.
+_BUMP = {
+    "title": "Bump",
+    "step": "bump",
+    "cron": "43 5 * * 1",
+    "reads": "Only a catalog that is `existing` is read from the cluster.",
+}
+_PROMOTE = {
+    "title": "Promote",
+    "step": "promote",
+    "cron": "43 6 * * *",
+    "reads": "The source's cluster must run the versions that it hands on.",
+}
 # What deploy-stack.yml says for each kind of gate.
 _GATES = {
     "reviewers": {
@@ -50,11 +69,16 @@ def write_workflows(root: Path) -> list[Path]:
     if not (root / FILE).exists():
         raise InputError(root / FILE, None, "no such file; `olmctl init` writes one")
     try:
-        files = workflow_files(root, read_settings(root))
+        settings = read_settings(root)
+        members(Workspace(root), settings)
+        files = workflow_files(root, settings)
     except InputError as error:
         raise InputError(error.file, error.line, f"{error.cause}. Nothing was written") from None
     written = {root / file: data for file, data in files.items() if data}
-    if not (root / ACTION).exists():
+    if settings.system == "gitlab":
+        if not (root / gitlab.SETUP).exists():
+            written[root / gitlab.SETUP] = filled("gitlab/setup.yml", python=PYTHON).encode()
+    elif not (root / ACTION).exists():
         written[root / ACTION] = setup_action()
     elif (
         folder_in_repository(root) != "."
@@ -85,7 +109,7 @@ def folder_in_repository(root: Path) -> str:
 def workflow_files(root: Path, settings: CiSettings) -> Files:
     """Return the workflows by their paths from the project. One of ours that is to go is empty.
 
-    They are at the top of the repository, because GitHub looks nowhere else.
+    They are at the top of the repository, because the CI system looks nowhere else.
     """
     folder = folder_in_repository(root)
     # It goes into YAML, expressions and globs, which have no quoting in common.
@@ -94,8 +118,11 @@ def workflow_files(root: Path, settings: CiSettings) -> Files:
         raise InputError(folder, None, cause)
     header = f"{_GENERATED}." if folder == "." else f"{_GENERATED} in {folder}."
     top, files = Path(os.path.relpath(".", folder)), {}
-    for name, text in _texts(settings, folder, header).items():
-        file = top / _WORKFLOWS / f"{name}.yml"
+    texts = {_WORKFLOWS / f"{n}.yml": text for n, text in _texts(settings, folder, header).items()}
+    on_gitlab = settings.system == "gitlab"
+    texts[gitlab.FILE] = f"{header}\n{gitlab.pipeline(settings, folder)}" if on_gitlab else ""
+    for path, text in texts.items():
+        file = top / path
         first = _first_line(root / file)
         if first == header or (text and not (root / file).exists()):
             files[file] = text.encode()
@@ -126,6 +153,8 @@ def _texts(settings: CiSettings, folder: str, header: str) -> dict[str, str]:
         "oidc": _OIDC if settings.oidc else "",
         "passed": passed,
         "env": _block("env", passed),
+        "runner": json.dumps(settings.runner),
+        "plain_setup": _setup(folder, passed, cluster=False),
     }
     lock = f"hashFiles(format('{_below(folder, 'stacks/{0}.lock')}', env.STACK))"
     keys = f"key: olmctl-${{{{ env.STACK }}}}-${{{{ {lock} }}}}"
@@ -145,25 +174,68 @@ def _texts(settings: CiSettings, folder: str, header: str) -> dict[str, str]:
         }
     }
     if settings.bump:
-        own["bump"] = {"matrix": _matrix(settings, settings.bump)}
-    if settings.deploy:
+        own["bump"] = _BUMP | {"matrix": _matrix(settings, settings.bump)}
+    if sources := dict.fromkeys(each.source for each in settings.promote):
+        own["promote"] = _PROMOTE | {"matrix": _matrix(settings, sources)}
+    templates = {"promote": "bump"}
+    if settings.waves or len(settings.deploy) > MATRIX:
+        # Stacks with equal locks share one cache, or a fleet would evict its own.
+        shared_cache = _reading(settings, f"key: olmctl-${{{{ {lock} }}}}")
+        own["wave-read"] = {"setup": shared_cache + _setup(folder, passed, cluster=True)}
+        own["drift"], templates["drift"] = {}, "drift-fleet"
+    elif settings.deploy:
         own["drift"] = {"matrix": _matrix(settings, settings.deploy)}
-        own["deploy"] = {
-            "runner": json.dumps(settings.runner),
-            "setup": _setup(folder, passed, cluster=False),
-            "jobs": _deploy_jobs(settings),
-        }
-        secrets = (*_BACK_END_SECRETS, *settings.secrets)
-        deploying = _passed(secrets, (*_BACK_END_VARIABLES, *settings.variables))
-        own["deploy-stack"] = _GATES[settings.gate] | {"deploying": deploying}
-    if settings.gated and settings.gate == "manual":
-        reviewed = "reviewed: ${{ inputs.run }}"
-        jobs = (_job(settings, s, f"if: inputs.stack == '{s}'", reviewed) for s in settings.gated)
-        own["approve"] = {"gated": json.dumps(settings.gated), "jobs": "".join(jobs)}
+    own |= _deploying(settings, shared, own.get("wave-read", {}))
     return {
-        name: filled(f"github/{name}.yml", **{**shared, **own[name]}) if name in own else ""
-        for name in ("plan", "bump", "deploy", "deploy-stack", "drift", "approve")
+        name: filled(f"github/{templates.get(name, name)}.yml", **{**shared, **own[name]})
+        if name in own and settings.system == "github"
+        else ""
+        for name in _NAMES
     }
+
+
+def _deploying(
+    settings: CiSettings, shared: Mapping[str, str], of_waves: Mapping[str, str]
+) -> dict[str, Mapping[str, str]]:
+    """Return what goes into each of the workflows that deploy."""
+    own: dict[str, Mapping[str, str]] = {}
+    manual, gate = settings.gate == "manual", _GATES[settings.gate]
+    secrets = (*_BACK_END_SECRETS, *settings.secrets)
+    deploying = _passed(secrets, (*_BACK_END_VARIABLES, *settings.variables))
+
+    def apply(artifact: str, **more: str) -> str:
+        values = {**shared, **gate, "deploying": deploying, "artifact": artifact, **more}
+        return filled("github/apply-steps.yml", **values)
+
+    ids = _job_ids(settings.deploy)
+    if settings.deploy or settings.waves:
+        waves = deploy_jobs(settings.waves, list(ids.values()), manual, shared)
+        # Also without waves, so that adding some without new workflows is not passed over.
+        lines = f'waves=$(olmctl ci waves --since "$since" --shape "{shape(settings)}" -o json)\n'
+        own["deploy"] = {
+            "jobs": _deploy_jobs(settings, ids) + waves,
+            "waves_output": "waves: ${{ steps.affected.outputs.waves }}",
+            "waves_lines": lines + 'echo "waves=$waves" >> "$GITHUB_OUTPUT"',
+        }
+    if settings.deploy:
+        own["deploy-stack"] = gate | {"apply": apply("${{ inputs.stack }}.plan")}
+    if settings.waves:
+        own["wave-deploy"] = {"apply": apply("wave-${{ inputs.wave }}", **of_waves)}
+    if settings.gated and manual:
+        reviewed = "reviewed: ${{ inputs.run }}"
+        jobs = (
+            _job(settings, s, ids[s], f"if: inputs.stack == '{s}'", reviewed)
+            for s in settings.gated
+        )
+        own["approve"] = {"gated": json.dumps(settings.gated), "jobs": "".join(jobs)}
+    if (gated := [wave.name for wave in settings.waves if wave.gated]) and manual:
+        approved = approved_jobs(settings.waves, shared)
+        own["approve-wave"] = {
+            "gated": json.dumps(gated),
+            "jobs": approved,
+            "shape": shape(settings),
+        }
+    return own
 
 
 def _below(folder: str, path: str | Path) -> str:
@@ -202,24 +274,30 @@ def _matrix(settings: CiSettings, stacks: Iterable[str]) -> str:
     return "".join(f"- {json.dumps(row)}\n" for row in rows)
 
 
-def _deploy_jobs(settings: CiSettings) -> str:
+def _deploy_jobs(settings: CiSettings, ids: Mapping[str, str]) -> str:
     jobs, needs = [], ["affected"]
-    for stack in settings.deploy:
+    for stack, job in ids.items():
         wanted = f"contains(fromJSON(needs.affected.outputs.stacks), '{stack}')"
-        when = f"needs: [{', '.join(needs)}]\nif: ${{{{ {_NO_FAILURE} && {wanted} }}}}"
-        jobs.append(_job(settings, stack, when))
-        needs.append(_job_name(stack))
+        when = f"needs: [{', '.join(needs)}]\nif: ${{{{ {NO_FAILURE} && {wanted} }}}}"
+        jobs.append(_job(settings, stack, job, when))
+        needs.append(job)
     return "".join(jobs)
 
 
-def _job_name(stack: str) -> str:
-    return f"deploy-{re.sub('[^A-Za-z0-9_-]', '_', stack)}"
+def _job_ids(stacks: Iterable[str]) -> dict[str, str]:
+    """Give each stack's job an id of its own. GitHub takes no dot in one, and ignores its case."""
+    ids: dict[str, str] = {}
+    for stack in stacks:
+        plain, taken = f"deploy-{stack.replace('.', '_')}", {each.lower() for each in ids.values()}
+        spellings = itertools.chain([plain], (f"{plain}_{number}" for number in itertools.count(2)))
+        ids[stack] = next(each for each in spellings if each.lower() not in taken)
+    return ids
 
 
-def _job(settings: CiSettings, stack: str, when: str, reviewed: str = "") -> str:
+def _job(settings: CiSettings, stack: str, job: str, when: str, reviewed: str = "") -> str:
     return filled(
         "github/deploy-job.yml",
-        job=_job_name(stack),
+        job=job,
         when=when,
         stack=stack,
         gated=json.dumps(stack in settings.gated),

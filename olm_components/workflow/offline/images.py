@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from olm_components.model.errors import LineError
 from olm_components.model.plan import Plan
 from olm_components.oci.reference import REFERENCE, pinned
 from olm_components.planner.v0 import release
+from olm_components.planner.v0.bump_candidates import first_fatal
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import ManifestDict, locations
 from olm_components.workflow.locking.opm_server import OPM_IMAGE
@@ -41,6 +43,8 @@ def mapping(needed: NeededImage) -> str:
 
 def images(locked: LockedStack, plan: Plan) -> list[NeededImage]:
     """List the plan's images, with those that already run: a node may have to pull them again."""
+    if found := first_fatal(plan.operators):
+        raise LineError(f"the plan is blocked, so its hops are not known: {found.message}")
     users: dict[str, set[str]] = {}
     for image, user in (*_platform(locked), *_operators(locked, plan)):
         users.setdefault(image, set()).add(user)

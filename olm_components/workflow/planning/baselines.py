@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,15 +13,15 @@ from olm_components.planner.v0.applied_state import as_if_applied
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.predict import predict
 from olm_components.stack.load import (
-    MAX_BYTES,
     MAX_FILES,
     StackFile,
     is_url,
     load_stack,
     project_name,
+    read_layer,
 )
 from olm_components.stack.policy import POLICY_FILE, read_policy
-from olm_components.stack.tree import Node, read_tree
+from olm_components.stack.tree import Node
 from olm_components.workflow.git import Revision, top_of
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import locations
@@ -29,24 +29,56 @@ from olm_components.workflow.planning.declared_objects import desired_objects, w
 from olm_components.workflow.planning.stack_plan import Baseline
 
 
+class Past:
+    """A project's stacks as they were at a revision, loaded from copies below `folder`.
+
+    The copies are only what a stack reads: its layers, lock, manifests and catalog files, the
+    project's own files and the stack's Pulumi settings.
+    """
+
+    def __init__(self, project: Path, ref: str, folder: Path) -> None:
+        self._given, self._project, self._ref = project, project.resolve(), ref
+        self._revision = Revision(top_of(self._project), ref, folder.resolve())
+        self._loaded: dict[Path, StackFile | None] = {}
+
+    @classmethod
+    @contextmanager
+    def of(cls, project: Path, ref: str) -> Iterator[Past]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield cls(project, ref, Path(folder))
+
+    def fetch(self, files: Iterable[Path]) -> None:
+        """Copy the own files of many stacks at once, which is far quicker than one by one."""
+        stacks = [self._project / file.relative_to(self._given) for file in files]
+        # Whatever is wrong with one of them is reported when that stack is asked for.
+        with suppress(OlmError):
+            self._revision.copy(own for file in stacks for own in (file, *_beside(file)))
+
+    @contextmanager
+    def stack(self, file: Path) -> Iterator[StackFile | None]:
+        """Yield the stack, or None if it was not there. Errors name its files as REF:PATH."""
+        revision = self._revision
+        try:
+            if file not in self._loaded:
+                then = _former_path(revision, self._project / file.relative_to(self._given))
+                self._loaded[file] = _copied(revision, then) if then else None
+            yield self._loaded[file]
+        except OlmError as error:
+            message = str(error).replace(f"{revision.place(revision.root)}/", f"{self._ref}:")
+            raise OlmError(message) from None
+
+
+def _beside(file: Path) -> tuple[Path, Path]:
+    return file.with_suffix(".lock"), file.with_name(f"Pulumi.{file.name}")
+
+
 @contextmanager
 def stack_at(file: Path, ref: str) -> Iterator[StackFile | None]:
-    """Load the stack from a temporary copy of that revision, or yield None if it is not there.
-
-    The copy holds only what the stack reads: its layers, lock, manifests and catalog files,
-    Pulumi.yaml, the policy and the stack's Pulumi settings.
-    """
+    """Load the stack from a temporary copy of that revision, or yield None if it is not there."""
     # The ref is the project's, also where `stacks` is a link or a submodule.
-    above = file.parent.parent if file.parent.name == "stacks" else file.parent
-    project = above.resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        revision = Revision(top_of(project), ref, Path(folder).resolve())
-        try:
-            then = _former_path(revision, project / file.relative_to(above))
-            yield _copied(revision, then) if then else None
-        except OlmError as error:
-            message = str(error).replace(f"{revision.place(revision.root)}/", f"{ref}:")
-            raise OlmError(message) from None
+    project = file.parent.parent if file.parent.name == "stacks" else file.parent
+    with Past.of(project, ref) as past, past.stack(file) as stack:
+        yield stack
 
 
 def _former_path(revision: Revision, file: Path) -> Path | None:
@@ -95,7 +127,7 @@ def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
     revision.copy([file])
     extends = None
     with suppress(InputError):
-        extends = read_tree(revision.place(file), MAX_BYTES).get("extends")
+        extends = read_layer(revision.place(file), revision.place(file.parent)).get("extends")
     if extends:
         for name in extends.value if isinstance(extends.value, list) else [extends]:
             if isinstance(name.value, str):
@@ -105,7 +137,7 @@ def _copy_layers(revision: Revision, file: Path, seen: set[Path]) -> None:
 
 def _require_history(revision: Revision, path: Path) -> None:
     """Refuse a file outside the repository: reading it now would compare the stack with itself."""
-    if not (real := revision.resolve(path)).is_relative_to(revision.root):
+    if not revision.holds(real := revision.resolve(path)):
         raise InputError(real, None, "is outside the repository, so Git has no earlier version")
 
 
@@ -115,12 +147,18 @@ def _require_relative(node: Node, path: str) -> None:
 
 
 @contextmanager
-def baseline_named(locked: LockedStack, name: str) -> Iterator[tuple[Baseline, LockedStack | None]]:
-    """Yield the baseline named cluster, empty or git:REF, and the stack as it was at that REF."""
+def baseline_named(
+    locked: LockedStack, name: str, past: Past | None = None
+) -> Iterator[tuple[Baseline, LockedStack | None]]:
+    """Yield the baseline named cluster, empty or git:REF, and the stack as it was at that REF.
+
+    `past` is that REF, if it is open already.
+    """
     if not name.startswith("git:"):
         yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
         return
-    with stack_at(locked.stack.file, name.removeprefix("git:")) as stack:
+    file = locked.stack.file
+    with past.stack(file) if past else stack_at(file, name.removeprefix("git:")) as stack:
         if stack is None:
             yield Baseline(name), None
         else:

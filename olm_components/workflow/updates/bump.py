@@ -1,7 +1,7 @@
 """Finds the newest pins that OLM can reach, by putting each candidate to the planner."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -24,6 +24,7 @@ from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.changes import (
     Moves,
     PinChange,
+    Wish,
     check_names,
     pin_change,
     values_for,
@@ -151,11 +152,25 @@ def bump(
     names: tuple[str, ...] = (),
     level: str = "major",
     to: str = "",
-) -> tuple[PinChange, Mapping[str, str]]:
-    """Return the change, and why some operators stop short. Dependencies move only as needed."""
+) -> tuple[PinChange, Sequence[str]]:
+    """Return the change to the stack's own files, and why some operators stop short."""
+    wish = newer_pins(locked, baseline, names, level, to)
+    return pin_change(locked, baseline, wish.moves, wish.opened), wish.notes
+
+
+def newer_pins(
+    locked: LockedStack,
+    baseline: Baseline,
+    names: tuple[str, ...] = (),
+    level: str = "major",
+    to: str = "",
+    keep: Container[str] = (),
+) -> Wish:
+    """Find the pins. Dependencies move only as needed, and the operators in `keep` stay."""
     check_names(locked, names)
     pins, entries = locked.lock.operators, locked.stack.declaration.operators
-    chosen = names or tuple(pins)
+    if not (chosen := tuple(name for name in names or pins if name not in keep)):
+        return Wish({}, locked.opened)
     homes = {pins[name].namespace for name in chosen}
     opened = locked.refreshed({each.catalog for each in pins.values() if each.namespace in homes})
     target = _target(locked, opened, chosen[0], to) if to else None
@@ -184,8 +199,8 @@ def bump(
     busy = {each.namespace for each in reach.moves.values()}
     needed = {each.catalog for each in pins.values() if each.namespace in busy}
     opened = {name: (opened if name in needed else locked.opened)[name] for name in opened}
-    held = {name: why for name, why in reach.held.items() if name in chosen}
-    return pin_change(locked, baseline, reach.moves, opened), held
+    held = [f"{name}: {why}" for name, why in reach.held.items() if name in chosen]
+    return Wish(reach.moves, opened, held)
 
 
 def _fits(asked: str, version: Version) -> bool:

@@ -1,7 +1,7 @@
 """Moves a stack's pins: the edit to its file, the new lock, and the plan from the old pins."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,15 @@ from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 # New pins, by their name in the lock.
 Moves = Mapping[str, LockedOperator]
+
+
+@dataclass(frozen=True)
+class Wish:
+    """Where a stack's pins are to go, in which catalogs, and what is left out and why."""
+
+    moves: Moves
+    opened: Opened
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,16 @@ def pin_change(
     file, values = old.stack.file, {**values_for(old.stack, moves), **more}
     unsaved = {file: edited(file, values)} if values else {}
     _check_not_extended(old.stack, unsaved)
-    stack = load_stack(file, unsaved)
+    locked, plan = with_moves(old, baseline, load_stack(file, unsaved), moves, opened)
+    if locked.lock != old.lock:
+        unsaved[old.stack.lock_file] = lock_content(old.stack.lock_file, locked.lock)
+    return PinChange(old.lock, locked, plan, unsaved)
+
+
+def with_moves(
+    old: LockedStack, baseline: Baseline, stack: StackFile, moves: Moves, opened: Opened
+) -> tuple[LockedStack, Plan]:
+    """Lock and plan the `stack` that declares the moves, in whichever of its files."""
     wished = replace(old.lock, operators=old.lock.operators | dict(moves))
     lock = lock_with(stack, old.access, opened, wished)
     pinned = {(pin.namespace, pin.package): pin for pin in lock.operators.values()}
@@ -96,9 +114,7 @@ def pin_change(
     for operator in plan.operators:
         if found := first_fatal([operator]):
             raise LineError(f"{operator.name}: {found.message} ({found.code}) Nothing was changed.")
-    if lock != old.lock:
-        unsaved[stack.lock_file] = lock_content(stack.lock_file, lock)
-    return PinChange(old.lock, locked, plan, unsaved)
+    return locked, plan
 
 
 def _check_not_extended(stack: StackFile, unsaved: Mapping[Path, bytes]) -> None:

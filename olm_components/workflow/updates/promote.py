@@ -1,7 +1,7 @@
 """Carries the bundles that one stack runs over to another."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -15,18 +15,28 @@ from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.bump import check_range, moved
-from olm_components.workflow.updates.changes import PinChange, check_names, pin_change
+from olm_components.workflow.updates.changes import PinChange, Wish, check_names, pin_change
 
 # A stack, and a cluster that runs it.
 Side = tuple[LockedStack, Baseline]
 
 
-def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[PinChange, list[str]]:
-    """Return the change to the target, and notes on what was left out."""
-    (tested, running), (locked, baseline) = source, target
+def promote(
+    source: Side, target: Side, names: tuple[str, ...] = ()
+) -> tuple[PinChange, Sequence[str]]:
+    """Return the change to the target's own files, and notes on what was left out."""
+    wish = promoted_pins(source, target, names)
+    return pin_change(*target, wish.moves, wish.opened), wish.notes
+
+
+def promoted_pins(
+    source: Side, target: Side, names: tuple[str, ...] = (), keep: Container[str] = ()
+) -> Wish:
+    """Find the source's pins in the target's catalogs. The operators in `keep` stay."""
+    (tested, running), (locked, _) = source, target
     for stack in (tested, locked):
         check_names(stack, names)
-    pairs = dict(_pairs(tested, locked, names))
+    pairs = {name: pair for name, pair in _pairs(tested, locked, names, keep) if name not in keep}
     notes = [
         f"{name} is not declared in {locked.stack.name}, and is left out."
         for name in tested.stack.declaration.operators
@@ -69,16 +79,18 @@ def promote(source: Side, target: Side, names: tuple[str, ...] = ()) -> tuple[Pi
         stays = own and any(entry.name == csv for entry in own.entries)
         channel = ours.channel if stays else theirs.channel
         moves[name] = replace(moved(ours, package.bundles[csv]), channel=channel)
-    return pin_change(locked, baseline, moves, opened), notes
+    return Wish(moves, opened, notes)
 
 
 def _pairs(
-    tested: LockedStack, locked: LockedStack, names: tuple[str, ...]
+    tested: LockedStack, locked: LockedStack, names: tuple[str, ...], keep: Container[str]
 ) -> Iterator[tuple[str, tuple[LockedOperator, LockedOperator]]]:
     """Yield each name in the target with the source's pin and its own, dependencies included."""
     theirs, ours = tested.lock.operators, locked.lock.operators
     homes = {}
     for name in names or [name for name in theirs if name in ours and theirs[name].asked]:
+        if name in keep:
+            continue
         if theirs[name].package != ours[name].package:
             cause = f"in {tested.stack.name} this is package {theirs[name].package}"
             raise locked.stack.error(("operators", name), cause)
