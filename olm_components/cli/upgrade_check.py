@@ -125,7 +125,7 @@ def command(
 
     if bool(request) == bool(olm):
         raise click.UsageError("give one of --kube-version, --openshift-version and --olm")
-    workspace = options.workspace(offline)
+    workspace = options.workspace(offline).sharing()
     stacks = workspace.select(selection)
     if request:
         check_catalog_names(workspace, stacks, request)

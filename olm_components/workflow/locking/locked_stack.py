@@ -124,7 +124,9 @@ class LockedStack:
             if where != ("olm",)
             for manifest in self.manifests(location)
         ]
-        return digest_of([self.stack.declaration, self.lock, manifests])
+        # Labels only choose stacks, and change nothing that was reviewed.
+        declaration = msgspec.structs.replace(self.stack.declaration, labels={})
+        return digest_of([declaration, self.lock, manifests])
 
     def release_manifests(self, crds: bool = True) -> list[ManifestDict]:
         """Return OLM's release as it is applied, which is nothing for `olm: existing`."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from olm_components.catalog.reader import OpenCatalog
+from olm_components.files.memo import NO_MEMO, Memo
 from olm_components.model.catalog import Bundle, BundleContents
 from olm_components.model.dry_run import Answers
 from olm_components.model.errors import OlmError
@@ -22,6 +23,7 @@ from olm_components.planner.v0.checks.all_checks import CHECKS
 from olm_components.planner.v0.checks.cluster_upgrade import overall
 from olm_components.planner.v0.checks.scoped_account import needs_of
 from olm_components.planner.v0.checks.writes import writes_of
+from olm_components.workflow.planning.shared_checks import shared_checks
 
 if TYPE_CHECKING:
     from olm_components.cluster.client import Client
@@ -46,6 +48,7 @@ def check_paths(
     olm_version: str = "",
     other_csvs: Mapping[CsvKey, Manifest] = {},
     policy: Policy = NO_POLICY,
+    memo: Memo = NO_MEMO,
 ) -> dict[str, tuple[Finding, ...]]:
     """Return the findings of each operator, in an order that depends on nothing but the input.
 
@@ -71,7 +74,8 @@ def check_paths(
         facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread, policy)
-    found = {path.operator: run_checks(CHECKS, path, site) for path in paths}
+    checks = shared_checks(CHECKS, site, memo)
+    found = {path.operator: run_checks(checks, path, site) for path in paths}
     return found | {"": tuple(overall(site))} if target else found
 
 

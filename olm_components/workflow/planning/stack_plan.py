@@ -183,6 +183,7 @@ def evaluate(
         olm_version,
         staying,
         desired.policy,
+        access.memo,
     )
     general += found.get("", ())
 
