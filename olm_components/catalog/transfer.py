@@ -52,6 +52,11 @@ class Contents(Struct, forbid_unknown_fields=True):
 
 def export_entries(used: Used, file: Path) -> int:
     """Write the archive whole, pulling again what the cache has lost, and count its blobs."""
+    if used.gone:
+        raise OlmError(
+            f"{min(used.gone)} cannot be exported, because its registry no longer has it. "
+            "Export from a machine that has it in its cache, or lock again with --update"
+        )
     blobs = set(used.downloads)
     for gather in used.images.values():
         blobs.update(gather())

@@ -32,6 +32,8 @@ class Used:
     images: dict[str, Callable[[], list[str]]] = field(default_factory=dict)
     downloads: set[str] = field(default_factory=set)
     tags: dict[str, str] = field(default_factory=dict)
+    # Catalogs that were needed, and that neither the cache nor their registry has.
+    gone: set[str] = field(default_factory=set)
 
 
 class _NotCachedError(OlmError):

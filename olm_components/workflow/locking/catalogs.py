@@ -92,6 +92,7 @@ def _open_image(
             with suppress(ValueError):
                 opened = open_excerpt(stack, name, locked.digest, excerpt, access)
                 access.progress(f"{reference} is gone, so the lock's excerpt of it is used")
+                access.reader.used.gone.add(reference)
                 return opened
         lack = (
             "its excerpt in the lock was altered" if locked.excerpt else "the lock has no excerpt"

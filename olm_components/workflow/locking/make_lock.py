@@ -94,7 +94,7 @@ def _open_or_renew(
         with suppress(GoneError):
             return open_declared(stack, name, locked, access)
         raise
-    access.progress(f"The registry has forgotten the digest of catalog {name}, so it is renewed.")
+    access.progress(f"The registry has forgotten the digest of catalog {name}; its tag is used.")
     return renewed
 
 

@@ -326,3 +326,9 @@ def test_a_conflict_between_two_digests_that_are_gone_is_mended(project, quay):
     now = move_on(quay, app(*VERSIONS), OTHER)
     project.run("lock", "dev")
     assert (digest(project), project.pins("dev")) == (now, {"app": "1.1.0"})
+
+
+def test_a_catalog_that_is_gone_is_not_left_out_of_an_export(project, quay):
+    start(project, quay, app("1.0.0"))
+    move_on(quay, app(*VERSIONS))
+    assert "cannot be exported" in project.refused("cache", "export", "dev", "dev.tar.gz")
