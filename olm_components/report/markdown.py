@@ -140,19 +140,24 @@ def _details(headline: Headline, depth: _Depth) -> Iterator[str]:
 
 
 def _table(operators: Sequence[OperatorPlan]) -> str:
-    """Give each operator a row. A column that is empty in all of them is left out."""
-    releases = [outline.release(op) for op in operators]
+    """Give each operator a row. A column that would tell nothing is left out, for width."""
+    elsewhere = any(op.namespace != op.name for op in operators)
     columns = {
-        "Operator": [op.name for op in operators],
-        "Namespace": [op.namespace for op in operators],
+        "Operator": [markdown(op.name) for op in operators],
+        "Namespace": [markdown(op.namespace) for op in operators if elsewhere],
         "Action": [outline.action(op) for op in operators],
-        "Version": [outline.movement(op) for op in operators],
+        "Version": [markdown(outline.movement(op)) for op in operators],
         "Undo": [outline.undo(op) for op in operators],
-        "Released": [day for day, _ in releases],
-        "Link": ["".join(links[:1]) for _, links in releases],
+        "Release": [_release(op) for op in operators],
     }
-    filled = {name: map(markdown, cells) for name, cells in columns.items() if any(cells)}
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
     return markdown_table(list(filled), zip(*filled.values(), strict=True))
+
+
+def _release(operator: OperatorPlan) -> str:
+    day, links = outline.release(operator)
+    link = f"<sub>{markdown(links[0].removeprefix('https://'))}</sub>" if links else ""
+    return "<br>".join(filter(None, [markdown(day), link]))
 
 
 def _notes(plan: Plan, everything: bool) -> Iterator[str]:
