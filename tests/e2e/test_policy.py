@@ -1,6 +1,9 @@
-"""policy.yaml in `pulumi up`: in its plan, before each approval, and for components."""
+"""policy.yaml in `pulumi up`: in its plan, before each approval, and for components. The trail."""
 
+from olm_components.cluster import kinds
 from olm_components.testing.builder import bundle
+from olm_components.workflow.planning.trail import COMMIT, RUN
+from tests.cli.support import git
 from tests.e2e.support import flat
 
 EXEC = [{"apiGroups": [""], "resources": ["pods/exec"], "verbs": ["create"]}]
@@ -24,7 +27,14 @@ def test_a_stack_is_held_to_the_policy_before_and_after_the_hop(site):
     name, project = site.name, site.project
     site.publish("1.0.0", bundle(name, "1.1.0", replaces="1.0.0", cluster_permissions=EXEC))
     (project.folder / "policy.yaml").write_text("block: [rbac-sensitive]")
-    site.deploy("1.0.0")
+    site.declare("1.0.0")
+    git(project.folder, "init")
+    git(project.folder, "add", "policy.yaml")
+    git(project.folder, "commit", "-m", "Start")
+    site.up()
+    (approved,) = [p for p in site.client.list(kinds.INSTALL_PLAN, name) if p["spec"]["approved"]]
+    marks = approved["metadata"]["annotations"]
+    assert (marks[COMMIT], bool(marks[RUN])) == (git(project.folder, "rev-parse", "HEAD"), True)
     site.declare("1.1.0")
     assert "Gains exec in pods" in site.refused()
     site.assert_at("1.0.0")
