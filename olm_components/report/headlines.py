@@ -193,8 +193,13 @@ def decision(plan: Plan) -> str:
 
 
 def _is_checked(plan: Plan) -> bool:
-    """Tell whether bundles are to run, and all were compared. A blocked plan may lack its hops."""
-    return any(op.hops for op in plan.operators) and not (plan.incomplete or plan.blocked)
+    """Tell whether bundles are to run, and comparing them has told all that they gain.
+
+    A blocked plan may lack its hops, and a group with other targets spreads the same rights.
+    """
+    regrouped = any(each.code == "group-changed" for each in outline.all_findings(plan))
+    unsure = plan.incomplete or plan.blocked or regrouped
+    return any(op.hops for op in plan.operators) and not unsure
 
 
 def standing(plan: Plan) -> str:

@@ -225,6 +225,8 @@ def test_an_accepted_gain_is_still_counted_and_shown_with_its_terms():
 
 def test_a_plan_that_did_not_look_does_not_promise_no_new_privileges():
     assert decision(replace(plan_of(operator("a")), incomplete=True)) == "1 routine."
+    regrouped = plan_of(operator("a", [finding("group-changed", "It watches all namespaces.")]))
+    assert decision(regrouped) == "1 with other warnings."
 
 
 def test_a_body_names_neither_the_stack_nor_its_baseline():

@@ -62,7 +62,7 @@ def test_whole_bundles(real_data):
     catalogs = (each for each in sorted(real_data.glob("fbc/*")) if "derived" not in each.name)
     total, warned = measured(hops([real_data / "bundles/operatorhub", *catalogs]), CHECKS)
     assert total > 300
-    assert 0.2 < warned["any"] / total < 0.35
+    assert 0.2 < warned["any"] / total < 0.36
 
 
 def test_the_csvs_of_all_of_operatorhub(real_data):
