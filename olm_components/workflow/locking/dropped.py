@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from olm_components.catalog.formats.registry_rows import merge_properties
+from olm_components.catalog.formats.blobs import METADATA, OBJECT
 from olm_components.catalog.reader import OpenCatalog, Reader
 from olm_components.model.catalog import Bundle, Catalog, Channel, ChannelEntry, Package
 from olm_components.model.errors import OlmError
@@ -74,36 +74,36 @@ def recalled(lock: Lock, opened: Mapping[str, OpenCatalog], reader: Reader) -> L
     return replace(lock, operators=pins)
 
 
-def installed_bundle(live: NamespaceState, package: str, csv: str) -> Bundle:
-    """Return what a cluster tells of the bundle that it runs. Its InstallPlan has the image."""
+def pin_if_dropped(
+    name: str, entry: OperatorEntry, csv: str, live: NamespaceState, catalog: Catalog
+) -> LockedOperator | None:
+    """Return the pin of an operator that is being imported, if its catalog no longer offers it."""
+    package = catalog.packages.get(name := entry.package or name)
+    if csv not in live.manifests or (package and not entry.channel and csv in package.bundles):
+        return None
+    pin = LockedOperator(
+        package=name,
+        catalog=entry.catalog,
+        channel=entry.channel or (package.default_channel if package else ""),
+        version=entry.version,
+        csv=csv,
+        namespace=entry.namespace,
+        asked=Asked.of(entry),
+    )
+    if is_offered(catalog, pin) or any(each.package == name for each in catalog.problems):
+        return None
+    bundle = _installed_bundle(live, name, csv)
+    return replace(pin, version=bundle.version, image=bundle.image, dropped=bundle)
+
+
+def _installed_bundle(live: NamespaceState, package: str, csv: str) -> Bundle:
+    """Return what a cluster tells of a bundle that it runs. Its InstallPlan has the image."""
     installed = Installed.from_csv(live.manifests[csv], package)
     lookups = (each for plan in live.install_plans for each in plan.status.bundle_lookups)
     image = next((each.path for each in lookups if each.identifier == csv), "")
     # OLM notes some requirements twice.
-    stated = {digest_of(each): (each.type, each.value) for each in installed.properties}
-    properties = merge_properties(package, installed.version, list(stated.values()), [])
-    return Bundle(csv, package, installed.version, image, properties)
-
-
-def pin_if_dropped(
-    entry: OperatorEntry, running: Bundle, catalog: Catalog
-) -> LockedOperator | None:
-    """Return the pin of an operator that is being imported, if its catalog no longer offers it."""
-    package = catalog.packages.get(running.package)
-    if package and not entry.channel and running.name in package.bundles:
-        return None
-    pin = LockedOperator(
-        package=running.package,
-        catalog=entry.catalog,
-        channel=entry.channel or (package.default_channel if package else ""),
-        version=running.version,
-        csv=running.name,
-        image=running.image,
-        namespace=entry.namespace,
-        asked=Asked.of(entry),
-        dropped=running,
-    )
-    return None if is_offered(catalog, pin) else pin
+    stated = {digest_of(p): p for p in installed.properties if p.type not in (OBJECT, METADATA)}
+    return Bundle(csv, package, installed.version, image, tuple(stated.values()))
 
 
 def remembering(catalog: Catalog, pins: Iterable[LockedOperator], listed: bool = False) -> Catalog:
