@@ -86,11 +86,12 @@ def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
         # It loads the whole planner, which a preview and an idle run do not need.
         from olm_components.planner.v0.child_rollout import with_child_targets
         from olm_components.workflow.planning.approval import clear_the_way
+        from olm_components.workflow.planning.trail import current_trail
 
         def blockers(live: NamespaceState, plan: InstallPlan) -> list[tuple[str, Finding]]:
             return clear_the_way(run.client, with_child_targets(goal, live, plan), live, plan)
 
-        roll_out(run, goal, blockers)
+        roll_out(run, goal, blockers, current_trail())
         repair(run, new.repairs)
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -44,10 +44,11 @@ _unless_changed = partial(ignoring, 404, 409)
 type Blockers = Callable[[NamespaceState, InstallPlan], Iterable[tuple[str, Finding]]]
 
 
-def roll_out(run: Run, goal: Goal, blockers: Blockers) -> None:
+def roll_out(run: Run, goal: Goal, blockers: Blockers, trail: Mapping[str, str] = {}) -> None:
+    """`trail` holds the annotations that each approval leaves on its InstallPlan."""
     deployments = Scope(kinds.DEPLOYMENT, goal.namespace, "olm.owner")
     with Watch(run.client, *scopes(goal.namespace), deployments) as watch:
-        _Rollout(run, goal, watch, blockers).drive()
+        _Rollout(run, goal, watch, blockers, trail).drive()
 
 
 def _cleared_status() -> Object:
@@ -70,8 +71,10 @@ def _subject(move: rollout.Move) -> object:
 
 
 class _Rollout:
-    def __init__(self, run: Run, goal: Goal, watch: Watch, blockers: Blockers) -> None:
-        self._blockers = blockers
+    def __init__(
+        self, run: Run, goal: Goal, watch: Watch, blockers: Blockers, trail: Mapping[str, str]
+    ) -> None:
+        self._blockers, self._trail = blockers, trail
         self._run, self._client, self._goal, self._watch = run, run.client, goal, watch
         self._tries: Counter[str] = Counter()
         # When each wait began, and before when a move that has just been made is not repeated.
@@ -145,7 +148,8 @@ class _Rollout:
             case rollout.Approve(plan) if not self._cleared(state, plan):
                 self._quiet[key] = time.monotonic() + _LOOK_AGAIN
             case rollout.Approve(plan):
-                self._patch(plan, {"metadata": _version(plan), "spec": {"approved": True}})
+                metadata = _version(plan) | {"annotations": dict(self._trail)}
+                self._patch(plan, {"metadata": metadata, "spec": {"approved": True}})
                 self._announce(plan, state, done)
                 self._tries.clear()
             case rollout.Adopt(subscription, csv):

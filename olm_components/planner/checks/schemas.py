@@ -198,6 +198,8 @@ def _defaults(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     if was != now:
         # An empty default is what a controller already takes an absent field to mean.
         effect = Effect.DEFAULTED if now else Effect.HARMLESS
-        if was is not None and (was or now):
+        # An object's default that only gains keys gives those fields their first default.
+        grows = isinstance(was, dict) and isinstance(now, dict) and was.items() <= now.items()
+        if was is not None and (was or now) and not grows:
             effect = Effect.REDEFAULTED
         yield effect, "default " + " → ".join("none" if v is None else shown(v) for v in (was, now))

@@ -67,6 +67,8 @@ def test_wording_and_order_are_no_change(old, new):
         (obj(a=TEXT), TEXT, Effect.TIGHTENED, "spec"),
         (TEXT | {"default": "a"}, TEXT | {"default": "b"}, Effect.REDEFAULTED, "spec"),
         (TEXT, TEXT | {"default": "b"}, Effect.DEFAULTED, "spec"),
+        ({"default": {"a": {}}}, {"default": {"a": {}, "b": 1}}, Effect.DEFAULTED, "spec"),
+        ({"default": {"a": 1}}, {"default": {"a": 2, "b": 1}}, Effect.REDEFAULTED, "spec"),
         (TEXT, TEXT | {"default": ""}, Effect.HARMLESS, "spec"),
         (LIST, LIST | {"x-kubernetes-list-type": "set"}, Effect.RULED, "spec"),
         (TEXT, TEXT | {"x-kubernetes-validations": [{"rule": "self > ''"}]}, Effect.RULED, "spec"),
