@@ -97,10 +97,9 @@ class Reader:
 
         return self._pulled(f"bundle of {within}", image, pull)
 
-    def is_gone(self, image: str, ask: bool = True) -> bool:
+    def is_gone(self, image: str) -> bool:
         """Tell whether the registry has forgotten the image's digest. See `Remote.is_gone`."""
-        question = partial(self._remote.is_gone, image, ask)
-        return self._pulled("gone", image, question) if ask else question()
+        return self._pulled("gone", image, partial(self._remote.is_gone, image))
 
     def download(self, url: str, sha256: str | None = None) -> bytes:
         return self._remote.download(url, sha256)

@@ -116,7 +116,7 @@ def command(
             click.echo(text, nl=False)
             return
         try:
-            text, lock = locked_at(file, declaration, csvs, access)
+            text, lock = locked_at(file, declaration, csvs, found.live, access)
         except OlmError as error:
             write_whole(file, stack_text(file, declaration))
             advice = f"{file} is written, but not locked. Fix that, then run `olmctl lock {stack}`."

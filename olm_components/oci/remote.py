@@ -118,15 +118,14 @@ class Remote:
         self.used.tags.update(dict.fromkeys(keys, digest))
         return digest
 
-    def is_gone(self, image: str, ask: bool = True) -> bool:
+    def is_gone(self, image: str) -> bool:
         """Tell whether the registry has forgotten the image's digest, whatever the cache holds.
 
-        Without `ask`, or offline, only an answer that it has already given counts. Raises OlmError
-        if it is asked, and does not say.
+        Offline it is not asked, and the answer is no. Raises OlmError if it does not say.
         """
         with self._pulling(image) as source:
             key = _key(source, source.digest)
-            if ask and not self.offline and key not in self._serves:
+            if not self.offline and key not in self._serves:
                 try:
                     self._puller.document(source, "manifests", source.digest)
                 except NotFoundError:

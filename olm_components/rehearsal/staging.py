@@ -14,11 +14,12 @@ from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import digest_of, plain
 from olm_components.model.secrets import SECRET, secrets_in
 from olm_components.model.v0.api import SubscriptionConfig
-from olm_components.stack.lock import LockedCatalog, source_of, write_lock
+from olm_components.stack.lock import LockedCatalog, LockedOperator, source_of, write_lock
 from olm_components.stack.schema import CatalogEntry, ClusterEntry
 from olm_components.testing.bundles import Json, pack
 from olm_components.testing.project import Project
 from olm_components.testing.registry import bundle_repository
+from olm_components.workflow.locking.dropped import is_offered
 from olm_components.workflow.locking.locked_stack import LockedStack
 
 # What every secret is set to.
@@ -64,7 +65,7 @@ class Stage:
             owner=owner,
             timeout=timeout or declared.timeout,
         )
-        pins = {n: replace(o, image=self._image(o.csv, o.image)) for n, o in lock.operators.items()}
+        pins = {n: self._pin(o, locked.contents[o.catalog]) for n, o in lock.operators.items()}
         file = self._project.write_stack(**plain(declaration))
         staged = replace(lock, downloads={}, catalogs=locked_catalogs, operators=pins)
         write_lock(file.with_suffix(".lock"), staged)
@@ -88,13 +89,21 @@ class Stage:
         tag = image.removeprefix(f"{self._registry.address}/")
         self._registry.push(tag, packed.files, packed.labels)
 
+    def _pin(self, pin: LockedOperator, served: Catalog) -> LockedOperator:
+        """A catalog that is served locked still offers a pin that its publisher has dropped."""
+        image = self._image(pin.csv, pin.image)
+        dropped = None if is_offered(served, pin) else pin.dropped
+        return replace(pin, image=image, dropped=dropped and replace(dropped, image=image))
+
     def _image(self, csv: str, original: str) -> str:
         tag = f"{bundle_repository(csv)}:{digest_of(original)}"
         return original and f"{self._registry.address}/{tag}"
 
     def _catalog(self, name: str, opened: OpenCatalog, served: Catalog, used: set[str]) -> str:
         files: dict[str, bytes] = {}
-        for package in sorted(used):
+        for package in sorted(used & served.packages.keys()):
+            if not served.packages[package].channels:
+                continue  # Its publisher has dropped it.
             staged = self._package(opened, served.packages[package])
             blobs = render(staged, lambda bundle: _objects(opened, bundle))
             files[f"{len(files)}.json"] = b"\n".join(map(msgspec.json.encode, blobs))

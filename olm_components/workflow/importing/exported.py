@@ -9,6 +9,7 @@ from olm_components.model.errors import did_you_mean
 from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.manifest import OperatorKey
 from olm_components.model.v0 import api
+from olm_components.model.v0.observed import NamespaceState
 from olm_components.stack.convert import convert
 from olm_components.stack.tree import Node, read_trees
 from olm_components.workflow.importing import policies
@@ -35,6 +36,8 @@ class FoundObjects:
     namespaces: dict[str, ObjectMeta] = field(default_factory=dict)
     # The name and version of the CSV that runs, where a cluster has told.
     installed: dict[OperatorKey, tuple[str, str]] = field(default_factory=dict)
+    # The namespaces that run those CSVs.
+    live: dict[str, NamespaceState] = field(default_factory=dict)
     # The Subscriptions that each operator has created, which are not among `subscriptions`.
     children: dict[OperatorKey, list[api.Subscription]] = field(default_factory=dict)
     # By a CatalogSource's name: the index image that is read in its place.

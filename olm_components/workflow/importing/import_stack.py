@@ -10,7 +10,7 @@ from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.manifest import OperatorKey
 from olm_components.model.ownership import owner_of
-from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.planner.v0.children import children_in, creator_of
 from olm_components.planner.v0.openshift import index_image, served_by_host
 from olm_components.planner.v0.other_tools import handover
@@ -19,6 +19,7 @@ from olm_components.stack.lock import FORMAT_VERSION, Lock, as_yaml
 from olm_components.workflow.connections import Access
 from olm_components.workflow.importing.exported import FoundObjects
 from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.workflow.locking.dropped import dropped_message, pin_if_dropped
 from olm_components.workflow.locking.make_lock import lock_with
 
 SCHEMA_FILE = "stack.schema.json"
@@ -45,6 +46,7 @@ def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> Fo
                 found.installed[name, subscription.spec.package] = csv.name, csv.spec.version
         found.subscriptions += ours
         if ours:
+            found.live[name] = observed
             found.groups += observed.groups
             metadata = state.objects.get(f"Namespace/{name}", {}).get("metadata", {"name": name})
             found.namespaces[name] = msgspec.convert(metadata, ObjectMeta)
@@ -108,17 +110,30 @@ def stack_text(file: Path, declaration: Mapping[str, Any]) -> bytes:
 
 
 def locked_at(
-    file: Path, declaration: dict[str, Any], csvs: Mapping[str, str], access: Access
+    file: Path,
+    declaration: dict[str, Any],
+    csvs: Mapping[str, str],
+    live: Mapping[str, NamespaceState],
+    access: Access,
 ) -> tuple[bytes, Lock]:
-    """Return the stack file's text and its lock, each version being that of the named CSV."""
+    """Return the stack file's text and its lock, each version being that of the named CSV.
+
+    A CSV that its catalog has dropped is pinned as a `live` namespace runs it.
+    """
 
     def loaded() -> StackFile:
         return load_stack(file, {file: stack_text(file, declaration)})
 
     stack = loaded()
     opened = {name: open_declared(stack, name, None, access) for name in stack.declaration.catalogs}
+    dropped = {}
     for name, entry in stack.declaration.operators.items():
-        package = opened[entry.catalog].catalog.packages.get(entry.package or name)
+        catalog, home = opened[entry.catalog].catalog, live.get(entry.namespace)
+        if home and (pin := pin_if_dropped(name, entry, csvs.get(name, ""), home, catalog)):
+            access.progress(f"warning: {dropped_message(name, pin, stack.name)}")
+            dropped[name] = pin
+            continue
+        package = catalog.packages.get(entry.package or name)
         if package and (csv := csvs.get(name)):
             if csv not in package.bundles:
                 cause = f"catalog {entry.catalog} no longer has {csv}; pin a version that it has"
@@ -131,4 +146,5 @@ def locked_at(
             ]
             if not entry.channel and having and package.default_channel not in having:
                 given["channel"] = min(having)
-    return stack_text(file, declaration), lock_with(loaded(), access, opened, Lock(FORMAT_VERSION))
+    known = Lock(FORMAT_VERSION, operators=dropped)
+    return stack_text(file, declaration), lock_with(loaded(), access, opened, known)

@@ -15,7 +15,9 @@ def read_everything(locked: LockedStack) -> Iterator[str]:
     for operator in (op for namespace in locked.namespaces for op in namespace.operators):
         opened = locked.opened[operator.catalog]
         package = opened.catalog.packages[operator.package]
-        for entry in package.channels[operator.channel].entries:
+        # The catalog may have dropped the channel.
+        channel = package.channels.get(operator.channel)
+        for entry in channel.entries if channel else ():
             bundle = package.bundles[entry.name]
             beyond = not operator.automatic and is_lower(operator.version, bundle.version)
             if bundle.image and not beyond:

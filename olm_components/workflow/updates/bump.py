@@ -195,9 +195,10 @@ def newer_pins(
         if note := fix_note(locked, opened, name):
             reach.held[name] = f"{reach.held.get(name, '')} {note}".lstrip()
 
-    # A catalog keeps its digest unless something that moves needs the new one.
+    # A catalog keeps its digest unless something that moves needs the new one, or it is gone.
     busy = {each.namespace for each in reach.moves.values()}
     needed = {each.catalog for each in pins.values() if each.namespace in busy}
+    needed |= locked.to_renew(opened)
     opened = {name: (opened if name in needed else locked.opened)[name] for name in opened}
     held = [f"{name}: {why}" for name, why in reach.held.items() if name in chosen]
     return Wish(reach.moves, opened, held)

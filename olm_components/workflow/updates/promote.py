@@ -9,8 +9,8 @@ from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import digest_of
-from olm_components.stack.lock import LockedOperator, source_of
-from olm_components.workflow.locking.catalogs import open_declared
+from olm_components.stack.lock import LockedCatalog, LockedOperator, source_of
+from olm_components.workflow.locking.catalogs import is_gone, open_declared
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.avoiding import avoided
@@ -51,8 +51,9 @@ def promoted_pins(
     for theirs, ours in pairs.values():
         entry = locked.stack.declaration.catalogs[ours.catalog]
         catalog = tested.lock.catalogs[theirs.catalog]
-        if entry.image and source_of(entry) == catalog.source:
-            opened[ours.catalog] = open_declared(locked.stack, ours.catalog, catalog, locked.access)
+        same_image = entry.image and source_of(entry) == catalog.source
+        if same_image and (as_tested := _as_tested(locked, ours.catalog, catalog)):
+            opened[ours.catalog] = as_tested
             carried.add(ours.catalog)
 
     moves = {}
@@ -80,6 +81,15 @@ def promoted_pins(
         channel = ours.channel if stays else theirs.channel
         moves[name] = replace(moved(ours, package.bundles[csv]), channel=channel)
     return Wish(moves, opened, notes)
+
+
+def _as_tested(locked: LockedStack, name: str, theirs: LockedCatalog) -> OpenCatalog | None:
+    """Open the target's catalog at the source's digest, unless too little of that is left."""
+    if is_gone(locked.stack, name, theirs.digest, locked.access):
+        return None
+    opened = open_declared(locked.stack, name, theirs, locked.access)
+    used = {pin.package for pin in locked.lock.operators.values() if pin.catalog == name}
+    return None if opened.catalog.coverage and used - opened.catalog.packages.keys() else opened
 
 
 def _pairs(

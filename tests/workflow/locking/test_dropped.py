@@ -1,10 +1,19 @@
 """A version that its publisher drops keeps its pin, and holds up nothing else."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from olm_components.catalog.reader import Reader
+from olm_components.cluster import kinds
 from olm_components.model.errors import OlmError
+from olm_components.rehearsal.staging import Stage
+from olm_components.stack.load import load_stack
 from olm_components.testing.builder import bundle, chain
+from olm_components.testing.project import Project
+from olm_components.workflow.connections import Access
+from olm_components.workflow.locking.locked_stack import LockedStack
+from tests.api_server import CONTEXT
 from tests.cli.support import commit, git
 from tests.forgetful_registry import empty_the_cache
 from tests.workflow.locking.test_excerpts import codes, hops
@@ -163,3 +172,40 @@ def test_a_first_lock_avoids_too_unless_the_version_is_typed(project):
         OlmError, match=r"none.yaml:\d+: .* every version that it allows .* avoided"
     ):
         project.stack("none", {"app": {"version": ">1.1.0", **avoid}})
+
+
+@pytest.mark.parametrize("gone", LEFT)
+def test_an_import_pins_what_the_catalog_has_dropped(site, gone):
+    needs = {"packageName": "web", "versionRange": ">=1.0.0"}
+    app = bundle("app", "1.0.0", properties=[{"type": "olm.package.required", "value": needs}])
+    site.existing_catalog()
+    site.catalog(LEFT[gone], WEB[0])
+    site.install(app, owner=None)
+    site.install(WEB[0], owner=None)
+    lookup = {"identifier": app.name, "path": "example.com/app:1"}
+    plan = {"metadata": {"name": "old", "namespace": "apps"}, "status": {"bundleLookups": [lookup]}}
+    site.server.put(kinds.INSTALL_PLAN, plan | {"spec": {"clusterServiceVersionNames": [app.name]}})
+    assert WARNING in site.project.run("import", "dev", "--context", CONTEXT).stderr
+    pins = site.project.yaml(LOCK)["operators"]
+    assert (pins["app"]["version"], pins["app"]["image"]) == ("1.0.0", "example.com/app:1")
+    assert (pins["web"]["requiredBy"], "dropped" in pins["web"]) == (["app"], False)
+    plan = site.plan()
+    assert (plan["blocked"], hops(plan)) == (False, {"app": [], "web": []})
+
+
+@pytest.mark.parametrize("serve", ["whole", "locked"])
+@pytest.mark.parametrize("gone", LEFT)
+def test_a_rehearsal_stages_a_dropped_pin(project, quay, registry, tmp_path, gone, serve):
+    def opened(file):
+        stack = load_stack(file)
+        return LockedStack.open(stack, Access.of(stack), "project")
+
+    publisher = Publisher(project, quay, {"image": quay.image, "serve": serve})
+    publisher.start(APP[0], app={})
+    publisher.publish(LEFT[gone], NEW)
+    publisher.declare(app={}, new={})
+    cluster = SimpleNamespace(registry=registry, context="none", kubeconfig=tmp_path / "none")
+    stage = Stage(Project(tmp_path / "stage", cluster))
+    stage.write(opened(project.path / "stacks/dev.yaml"), "owner", None)
+    pin = opened(tmp_path / "stage/stacks/test.yaml").lock.operators["app"]
+    assert (pin.version, bool(pin.dropped)) == ("1.0.0", serve == "whole")

@@ -332,3 +332,23 @@ def test_a_catalog_that_is_gone_is_not_left_out_of_an_export(project, quay):
     start(project, quay, app("1.0.0"))
     move_on(quay, app(*VERSIONS))
     assert "cannot be exported" in project.refused("cache", "export", "dev", "dev.tar.gz")
+
+
+@pytest.mark.parametrize("serve", ["whole", "locked"])
+def test_a_bump_with_nothing_to_move_renews_a_digest_that_nodes_need(project, quay, serve):
+    start(project, quay, app("1.0.0"), serve=serve)
+    first, now = digest(project), quay.publish(app("1.0.0"), OTHER)
+    project.run("bump", "dev")
+    assert digest(project) == (now if serve == "whole" else first)
+
+
+@pytest.mark.parametrize("serve", ["whole", "locked"])
+def test_a_promotion_from_a_digest_that_is_gone(project, quay, serve):
+    source = {"image": quay.image, "serve": serve}
+    quay.publish(app("1.0.0"), OTHER)
+    project.stack("prod", {"app": {}, "other": {}}, source)
+    quay.publish(app(*VERSIONS[:2]), OTHER)
+    project.stack("dev", {"app": {}}, source)
+    now = move_on(quay, app(*VERSIONS), OTHER)
+    assert hops(project.json("promote", "dev", "prod")) == {"app": ["1.1.0"], "other": []}
+    assert project.yaml("stacks/prod.lock")["catalogs"]["main"]["digest"] == now
