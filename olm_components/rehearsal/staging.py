@@ -52,6 +52,8 @@ class Stage:
                 config=_config_without_secrets(operator.config),
                 before=self._manifests(locked, operator.before),
                 after=self._manifests(locked, operator.after),
+                # Their parents do not run here, and their packages are not staged.
+                children=(),
             )
             for name, operator in declared.operators.items()
         }
