@@ -105,7 +105,9 @@ def _headlines(findings: Sequence[Finding], operator: OperatorPlan | None) -> It
         if finding.accepted and operator and not _is_announced(finding, operator):
             text = f"{text} {outline.terms(finding)}".strip()
         name, severity = operator.name if operator else "", finding.severity
-        yield Headline(topic, name, finding.version, text, finding.code, details, severity)
+        # To accept what already runs, a reader needs its version.
+        version = (operator.to or "") if operator and finding.running else finding.version
+        yield Headline(topic, name, version, text, finding.code, details, severity)
 
 
 def _topic(finding: Finding, operator: OperatorPlan | None) -> Topic | None:

@@ -27,7 +27,8 @@ _STYLES = {
     Topic.CHECKED: "bold",
     Topic.CHANGES: "bold",
 }
-_DETAILS_OF_ERROR, _DETAILS = 10, 3
+# The most details of an error and of any other headline, for a few operators and for many.
+_DETAILS, _DETAILS_OF_MANY = (10, 3), (2, 0)
 # More other warnings than this are only named.
 _MOST_WARNINGS = 8
 _LABEL = 9
@@ -139,7 +140,8 @@ class _Page:
                 self.write(each.sentence, "  ", hang=4)
                 if each.code:
                     self.tag(f"[{each.code}]", "    ")
-                most = _DETAILS_OF_ERROR if each.severity is Severity.ERROR else _DETAILS * roomy
+                of_error, of_other = _DETAILS if roomy else _DETAILS_OF_MANY
+                most = of_error if each.severity is Severity.ERROR else of_other
                 self.details(each.details, most, "    ")
 
     def details(self, details: Sequence[str], most: int, margin: str) -> None:

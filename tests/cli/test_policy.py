@@ -111,7 +111,7 @@ def test_a_new_policy_judges_what_already_runs(greedy):
     commit(greedy.path)
     assert greedy.json(*SINCE)["operators"][0]["findings"] == []
     greedy.write("policy.yaml", BLOCK)
-    assert errors(greedy)["rbac-sensitive"].startswith("Already has use of the privileged SCC")
+    assert "Blocks app 1.1.0: Already has use of the privileged SCC" in shown(greedy, status=1)
     declare(greedy, accept=accepted(expires="2999-01-01"))
     commit(greedy.path)
     assert greedy.json(*SINCE)["operators"][0]["action"] == "unchanged"
