@@ -22,8 +22,8 @@ type Own = Callable[[int, dict], dict]
 
 
 def three_differ(number: int, operators: dict) -> dict:
-    """Leave out one operator in each of the second, third and fourth stacks."""
-    return {list(operators)[number]: None} if 1 <= number <= 3 else {}
+    """Leave out one of the last operators in each of the second, third and fourth stacks."""
+    return {list(operators)[-number]: None} if 1 <= number <= 3 else {}
 
 
 def all_differ(number: int, operators: dict) -> dict:

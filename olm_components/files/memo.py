@@ -6,6 +6,8 @@ from typing import Any
 
 from olm_components.model.errors import OlmError
 
+_ABSENT: Any = object()
+
 
 class Memo:
     """Results by key, for files and registries that are taken not to change while it lives.
@@ -13,8 +15,9 @@ class Memo:
     It is safe to use from several threads: the second to ask waits for the first.
     """
 
-    def __init__(self, enabled: bool = True) -> None:
-        self.enabled = enabled
+    def __init__(self, enabled: bool = True, most: int | None = None) -> None:
+        """With `most`, it forgets the oldest result when it would have more."""
+        self.enabled, self._most = enabled, most
         self._results: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -25,11 +28,13 @@ class Memo:
         if not self.enabled:
             return work()
         result: T
+        if (result := self._results.get(key, _ABSENT)) is not _ABSENT:
+            return result
         with self._locks.setdefault(key, threading.Lock()):
-            if key in self._results:
-                result = self._results[key]
-            elif keep(result := work()):
+            if (result := self._results.get(key, _ABSENT)) is _ABSENT and keep(result := work()):
                 self._results[key] = result
+                for oldest in list(self._results)[: -self._most] if self._most else ():
+                    self._results.pop(oldest, None)
         return result
 
     def get_or_fail[T](self, key: Hashable, work: Callable[[], T]) -> T:

@@ -65,12 +65,14 @@ def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
     return [f"{line} [{audience(stacks, lines)}]" for line, stacks in merged]
 
 
+def whole_word(stack: str) -> str:
+    """Return a pattern that finds the stack's name, but not as a part of a longer one."""
+    return rf"(?<![\w-]){re.escape(stack)}(?![\w-])"
+
+
 def shared_errors(errors: Mapping[str, str]) -> list[tuple[list[str], str]]:
     """Return each error with its stacks. Errors that differ only in the stack's name are one."""
-    masked = {
-        name: [re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", _ANY, error)]
-        for name, error in errors.items()
-    }
+    masked = {name: [re.sub(whole_word(name), _ANY, error)] for name, error in errors.items()}
     groups = sorted(by_item(masked).items(), key=lambda pair: len(pair[1]))
     return [(stacks, text if stacks[1:] else errors[stacks[0]]) for text, stacks in groups]
 

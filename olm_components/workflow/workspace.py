@@ -76,11 +76,11 @@ class Workspace:
     @contextmanager
     def open(self, stack: str, files_may_change: bool = False) -> Iterator[LockedStack]:
         """Check the stack against its lock. Its catalogs can be read until the context ends."""
-        from olm_components.workflow.locking.locked_stack import LockedStack
+        from olm_components.workflow.planning.shared_locks import open_shared
 
         loaded, project = self.load(stack), project_name(self.root)
         with self.access(loaded) as access:
-            yield LockedStack.open(loaded, access, project, files_may_change=files_may_change)
+            yield open_shared(loaded, access, project, files_may_change=files_may_change)
 
     @contextmanager
     def planned(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from olm_components.catalog import detect_format
+from olm_components.planner.checks import rbac
 from olm_components.workflow.fleet import plans
 from tests.cli.fleet import base, make_fleet, member, numbered, own
 
@@ -26,7 +27,7 @@ def test_one_upgrade_over_300_stacks_is_one_short_review(project, monkeypatch):
     project.run("lock", "--all")
     planned = counting(monkeypatch, plans, "plan_stack")
     read = counting(monkeypatch, detect_format, "read")
-    text = project.run("ci", "plan", "--since", "HEAD", status=1).stdout
+    text = project.run("ci", "plan", "--since", "HEAD", status=1).stdout.replace("\\", "")
     # The catalog is read as it is now, and as it was.
     assert (len(planned), len(read)) == (4, 2)
     assert len(text.splitlines()) < 100
@@ -37,7 +38,7 @@ def test_one_upgrade_over_300_stacks_is_one_short_review(project, monkeypatch):
     assert headings[:3] == ["### Only in c207", "### Only in c123", "### Only in c299"]
     [app, _] = project.json("plan", "c000", *FROM_GIT)["operators"]
     warnings = [each["message"] for each in app["findings"] if each["severity"] == "warning"]
-    usual = text.replace("\\", "").partition("### Only in c123")[2]
+    usual = text.partition("### Only in c123")[2]
     assert warnings
     assert [usual.count(message) for message in warnings] == [1] * len(warnings)
 
@@ -58,6 +59,8 @@ def test_each_plan_is_the_one_that_the_stack_gets_alone(project, against):
         "narrow": own(app={"targetNamespaces": ["app"]}),
         "secretive": own(web=secret),
         "rotated": own(web=secret),
+        "owned": {"owner": "somebody"},
+        "automatic": own(web={"installPlanApproval": "Automatic"}),
         "mirrored": {"mirrors": {"quay.io": "mirror.example.com"}},
     }
     for name in ("secretive", "rotated"):
@@ -78,6 +81,17 @@ def test_each_plan_is_the_one_that_the_stack_gets_alone(project, against):
     if against != "empty":
         assert together["rotated"]["operators"] != together["secretive"]["operators"]
         assert together["ahead"]["operators"] != together["plain"]["operators"]
+
+
+def test_stacks_that_differ_elsewhere_share_the_checks_of_an_upgrade(project, monkeypatch):
+    make_fleet(project, {name: own(web={"namespace": name}) for name in numbered(5)})
+    base(project, app="1.1.0", web="1.0.0")
+    project.run("lock", "--all")
+    compared = counting(monkeypatch, rbac, "rbac_findings")
+    project.run("plan", "c000", *FROM_GIT)
+    alone = len(compared)
+    project.run("plan", "--all", *FROM_GIT)
+    assert len(compared) == 2 * alone > 0
 
 
 def test_a_stack_that_cannot_be_planned_fails_the_command_and_hides_no_other(project):

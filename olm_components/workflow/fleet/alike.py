@@ -1,18 +1,15 @@
 """Lets stacks that differ only in their name, labels and cluster share one result."""
 
-import hashlib
 import re
 from collections.abc import Callable, Hashable
 
-import msgspec
 from msgspec.structs import replace
 
+from olm_components.report.stacks import whole_word
 from olm_components.stack.load import StackFile
-from olm_components.stack.schema import ClusterEntry
 from olm_components.stack.secrets import secret_revisions
+from olm_components.workflow.planning.shared_locks import NO_CLUSTER, with_lock
 from olm_components.workflow.workspace import Workspace
-
-_NO_CLUSTER = ClusterEntry("")
 
 
 def reads_its_cluster(stack: StackFile) -> bool:
@@ -27,15 +24,9 @@ def likeness(stack: StackFile, refreshing: bool = False) -> Hashable:
     holds, is the same for all stacks of one folder in one run. `refreshing` is for a job that asks
     what the catalogs hold now.
     """
-    cluster = stack.declaration.cluster if refreshing and reads_its_cluster(stack) else _NO_CLUSTER
+    cluster = stack.declaration.cluster if refreshing and reads_its_cluster(stack) else NO_CLUSTER
     declaration = replace(stack.declaration, cluster=cluster, labels={})
-    digest = hashlib.sha256(msgspec.json.encode((declaration, secret_revisions(stack.file))))
-    try:
-        with stack.lock_file.open("rb") as lock:
-            return stack.file.parent, hashlib.file_digest(lock, lambda: digest).digest()
-    except OSError:
-        # It is like no other, and the job itself says what is wrong.
-        return stack.file
+    return with_lock(stack, declaration, secret_revisions(stack.file))
 
 
 def once[T](
@@ -53,7 +44,7 @@ def once[T](
 
     def impersonal(result: T) -> bool:
         said = str(words(result))
-        named = re.search(rf"(?<![\w-]){re.escape(stack.name)}(?![\w-])", said)
+        named = stack.name in said and re.search(whole_word(stack.name), said)
         return not named and not any(file.name in said for file in stack.files)
 
     return workspace.memo.get(key, work, keep=impersonal)

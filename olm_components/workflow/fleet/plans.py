@@ -45,9 +45,12 @@ def messages(plan: Plan) -> list[str]:
     return [text for found in findings for text in (found.message, *found.details)]
 
 
-def for_stack(plan: Plan, planned: LockedStack, stack: StackFile, inputs: bool = True) -> Plan:
-    """Return the plan of one stack as that of another, which is like it."""
-    fingerprint = dataclasses.replace(planned, stack=stack).fingerprint() if inputs else ""
+def for_stack(plan: Plan, planned: LockedStack | None, stack: StackFile) -> Plan:
+    """Return the plan of one stack as that of another, which is like it.
+
+    Without the stack that was `planned`, it has no `inputs`.
+    """
+    fingerprint = dataclasses.replace(planned, stack=stack).fingerprint() if planned else ""
     return replace(plan, stack=stack.name, inputs=fingerprint)
 
 
@@ -59,14 +62,14 @@ class _Planner:
     past: Past | None
     inputs: bool
 
-    def alone(self, name: str) -> tuple[LockedStack, Plan]:
+    def alone(self, name: str) -> tuple[LockedStack | None, Plan]:
         with (
             self.workspace.open(name) as locked,
             baseline_named(locked, self.against, self.past) as (baseline, _),
         ):
             plan = plan_stack(locked, baseline, self.upgrade).plan
         # The copy has none of the cached properties, which would add up over a fleet.
-        return dataclasses.replace(locked), plan
+        return dataclasses.replace(locked) if self.inputs else None, plan
 
     def shared(self, name: str) -> Plan:
         stack = self.workspace.load(name)
@@ -78,4 +81,4 @@ class _Planner:
             return self.alone(name)[1]
         work = partial(self.alone, name)
         planned, plan = once(self.workspace, key, stack, work, lambda pair: messages(pair[1]))
-        return for_stack(plan, planned, stack, self.inputs)
+        return for_stack(plan, planned, stack)

@@ -26,6 +26,7 @@ from olm_components.workflow.git import Revision, top_of
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import locations
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
+from olm_components.workflow.planning.shared_locks import open_shared
 from olm_components.workflow.planning.stack_plan import Baseline
 
 
@@ -162,7 +163,7 @@ def baseline_named(
         if stack is None:
             yield Baseline(name), None
         else:
-            former = LockedStack.open(stack, locked.access, locked.project, former=True)
+            former = open_shared(stack, locked.access, locked.project, former=True)
             yield applied_baseline(former, name, locked.owner), former
 
 
