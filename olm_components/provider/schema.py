@@ -52,6 +52,8 @@ def package_schema(version: str) -> Json:
             "nodejs": {"packageName": "@pulumi/olm", "respectSchemaVersion": True},
             "go": {
                 "importBasePath": "example.com/pulumi-olm/sdk/go/olm",
+                # Without it, the SDK names a type for `alongside` that it does not define.
+                "generateExtraInputTypes": True,
                 "respectSchemaVersion": True,
             },
         },
