@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -44,7 +45,11 @@ def project_of(scratch: Path, revisions: list[dict], size: int, own: Own) -> Pat
         run(*_GIT, "add", ".", cwd=project)
         run(*_GIT, "commit", "-m", "older", cwd=project)
         (stacks / "base.yaml").write_text(yaml.safe_dump(revision))
-        run(*_OFFLINE, "lock", "--all", cwd=project)
+        # Past the fourth, every stack has the first one's pins.
+        names = [f"c{number:04}" for number in range(size)]
+        run(*_OFFLINE, "lock", *names[:4], cwd=project)
+        for name in names[4:]:
+            shutil.copy(stacks / "c0000.lock", stacks / f"{name}.lock")
     return project
 
 
@@ -89,7 +94,7 @@ def fleet(scratch: Path) -> None:
     )
     for kind, own, target in kinds:
         project = project_of(scratch, revisions, 300, own)
-        alone, many = _in_turns(one, project)
+        alone, many = _in_turns(one, project, rounds=3 if target else 1)
         work = f"`ci plan`, 300 stacks, {kind}"
         row(work, many, f"One stack: {alone}", many.seconds / alone.seconds, target)
         row(

@@ -72,9 +72,16 @@ def targets(
     if not words:
         raise click.UsageError("give the stacks by name, or --all, -l KEY=VALUE or --into FILE")
     stacks = [words[0], *takewhile(lambda word: stack_exists(word, project.root), words[1:])]
+    if stack_exists(first := words[0], project.root) and _is_only_shared(project, first):
+        raise click.UsageError(f"{first} is a shared file, and no stack: say --into {first}")
     if stacks[1:] and (lock := read_lock(project.load(words[0]).lock_file)):
         stacks[1:] = takewhile(lambda word: word not in lock.operators, stacks[1:])
     return Selection(tuple(dict.fromkeys(stacks))), words[len(stacks) :]
+
+
+def _is_only_shared(project: Workspace, name: str) -> bool:
+    """Tell a base from a stack. One that has a lock is a stack, which saves reading all others."""
+    return not (project.root / f"stacks/{name}.lock").exists() and name not in project.stacks()
 
 
 def workspace(offline: bool, dry_run: bool = False) -> Workspace:

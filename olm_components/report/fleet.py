@@ -135,7 +135,27 @@ class _Review:
             )
             for indexes, own in lines.items()
         ]
-        return sorted(sections, key=lambda each: (not each.blocks, len(each.stacks)))
+        sections.sort(key=lambda each: (not each.blocks, len(each.stacks)))
+        return list(self._without_repeats(sections))
+
+    def _without_repeats(self, sections: Sequence[_Section]) -> Iterator[_Section]:
+        """Refer back to a finding that other stacks have too, but block on or have accepted."""
+        told: dict[tuple[str, str], list[tuple[_Line, Sequence[str]]]] = {}
+        for section in sections:
+            lines = list(section.lines)
+            for index, line in enumerate(section.lines):
+                earlier = told.setdefault((line.subject.partition(" ")[0], line.code), [])
+                for other, stacks in earlier if line.code else ():
+                    same = other.text.startswith(line.text) or line.text.startswith(other.text)
+                    if same and stacks is not section.stacks:
+                        rest = line.text[len(other.text) :]
+                        text = f"As above for {audience(stacks, self.plans)}.{rest}"
+                        details = () if line.details == other.details else line.details
+                        lines[index] = line._replace(text=text, details=details)
+                        break
+                else:
+                    earlier.append((line, section.stacks))
+            yield section._replace(lines=lines)
 
     def _lines(self, group: _Group) -> dict[_Line, list[str]]:
         """Return each line with its versions, which a stack that starts elsewhere has others of."""
@@ -191,13 +211,15 @@ def _essence(plan: Plan) -> Plan:
 
 
 def _result(plan: Plan) -> str:
-    moving = (each for each in plan.operators if each.action is not Action.UNCHANGED)
-    actions = ", ".join(f"{n} {word}" for word, n in Counter(map(outline.action, moving)).items())
-    changes = f"{actions}." if actions else "Other changes." if plan.writes else "No changes."
-    skipped = "Some checks did not run." if plan.incomplete else ""
-    return " ".join(
-        filter(None, ["Blocked." if plan.blocked else "", changes, decision(plan), skipped])
-    )
+    moving = tuple(each for each in plan.operators if each.action is not Action.UNCHANGED)
+    if moving:
+        changes = outline.totals(replace(plan, operators=moving))
+    else:
+        changes = "Other changes." if plan.writes else "No changes."
+        changes += " Some checks did not run." * plan.incomplete
+    # Where an operator is blocked, the totals open with that.
+    silent = plan.blocked and not any(each.action is Action.BLOCKED for each in moving)
+    return " ".join(filter(None, ["Blocked." * silent, changes, decision(plan)]))
 
 
 def _rank(line: _Line) -> int:

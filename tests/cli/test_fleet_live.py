@@ -1,15 +1,19 @@
 """Commands that read the clusters of many stacks, against API servers in memory."""
 
 import json
+import os
 import threading
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from olm_components.testing.builder import chain
 from olm_components.workflow.ci import soak
+from olm_components.workflow.ci.deploy import up_command
+from olm_components.workflow.workspace import Workspace
 from tests.api_server import ApiServer
 from tests.cli.fleet import member, own
 from tests.cli.support import commit, git
@@ -142,3 +146,21 @@ def test_an_operator_that_restarted_in_the_soak_must_soak_again(project, sites, 
     assert "apps/app.v1.0.0 did not stay ready" in project.refused("ci", "check", "eu")
     sites["eu"].csv(OLD, **FAILED)
     assert "crashing" in project.refused("ci", "check", "eu")
+
+
+def test_a_rerun_passes_a_gated_stack_only_if_nothing_is_left_to_do(project, sites, monkeypatch):
+    def held_to():
+        _, environment = up_command(Workspace(project.path), "eu", None)
+        return json.loads(Path(environment["OLM_PLAN"]).read_text())["operators"][0]["action"]
+
+    project.write("ci.yaml", "waves: [{name: all, gated: true}]")
+    project.write("Pulumi.yaml", "{name: project, backend: {url: 's3://state'}}")
+    project.write("bin/pulumi", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.path / "bin"), prepend=os.pathsep)
+    member(project, "eu", **own(app={"labels": {"team": "a"}}))
+    project.run("plan", "eu", "--save", "eu.plan")
+    reviewed = (project.path / "eu.plan").read_text()
+    member(project, "eu", **own(app={"labels": {"team": "b"}}))
+    assert (held_to(), (project.path / "eu.plan").read_text()) == ("reconfigure", reviewed)
+    member(project, "eu")
+    assert held_to() == "unchanged"

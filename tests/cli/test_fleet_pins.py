@@ -99,6 +99,10 @@ def test_one_stack_that_refuses_stops_them_all(fleet):
     assert "unknown field clutser" in fleet.refused("bump", "dev", "eu")
 
 
+def test_a_shared_file_is_not_taken_for_a_stack(fleet):
+    assert "say --into base" in fleet.run("bump", "base", status=2).stderr
+
+
 def test_a_word_that_is_both_an_operator_and_a_stack_is_the_operator(fleet):
     member(fleet, "web")
     fleet.run("lock", "web")

@@ -7,7 +7,8 @@ import pytest
 from olm_components.catalog import detect_format
 from olm_components.planner.checks import rbac
 from olm_components.workflow.fleet import plans
-from tests.cli.fleet import base, make_fleet, member, numbered, own
+from tests.cli.fleet import APP, base, make_fleet, member, numbered, own
+from tests.forgetful_registry import empty_the_cache, forgetful
 
 FROM_GIT = ("--from", "git:HEAD")
 
@@ -38,9 +39,8 @@ def test_one_upgrade_over_300_stacks_is_one_short_review(project, monkeypatch):
     assert headings[:3] == ["### Only in c207", "### Only in c123", "### Only in c299"]
     [app, _] = project.json("plan", "c000", *FROM_GIT)["operators"]
     warnings = [each["message"] for each in app["findings"] if each["severity"] == "warning"]
-    usual = text.partition("### Only in c123")[2]
     assert warnings
-    assert [usual.count(message) for message in warnings] == [1] * len(warnings)
+    assert [text.count(message) for message in warnings] == [1] * len(warnings)
 
 
 @pytest.mark.parametrize("against", ["git:HEAD", "empty"])
@@ -92,6 +92,34 @@ def test_stacks_that_differ_elsewhere_share_the_checks_of_an_upgrade(project, mo
     alone = len(compared)
     project.run("plan", "--all", *FROM_GIT)
     assert len(compared) == 2 * alone > 0
+
+
+def test_a_registry_is_asked_as_often_for_a_fleet_as_for_one_stack(project, crane):
+    def configured(name):
+        return own(app={"config": {"env": [{"name": "CLUSTER", "value": name}]}})
+
+    def planned(*words):
+        empty_the_cache()
+        quay.seen.clear()
+        return project.json("plan", *words, "--from", "empty"), sorted(quay.seen)
+
+    with forgetful(crane) as quay:
+        quay.publish(APP[0])
+        project.write(
+            "stacks/base.yaml",
+            f"{{olm: existing, catalogs: {{main: {{image: '{quay.image}'}}}}, "
+            "operators: {app: {catalog: main}}}",
+        )
+        for name in numbered(3):
+            member(project, name, **configured(name))
+        project.run("lock", "--all")
+        assert sum(path.endswith("/manifests/latest") for path in quay.seen) == 1
+        # The second time, the registry has forgotten the locked digest.
+        for _ in range(2):
+            (alone, asked_for_one), (together, asked) = planned("c002"), planned("--all")
+            assert (together["stacks"]["c002"], asked) == (alone, asked_for_one)
+            quay.publish(APP)
+    assert "catalog-gone" in [each["code"] for each in alone["findings"]]
 
 
 def test_a_stack_that_cannot_be_planned_fails_the_command_and_hides_no_other(project):

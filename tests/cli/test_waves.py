@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sysconfig
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import yaml
@@ -17,6 +18,7 @@ from tests.cli.github import REVIEWERS
 from tests.cli.runner import workflow
 from tests.cli.support import Folder, git
 from tests.cli.test_workflows import COMPANY, configure, push
+from tests.tls import running
 
 WAVES = """
 waves:
@@ -248,3 +250,23 @@ def test_gitlab_gets_the_same_waves(fleet, actions):
     assert ran["deploy last"]
     idle = yaml.safe_load(fleet.run("ci", "pipeline", "deploy", "--since", "HEAD").stdout)
     assert idle["stages"] == ["idle"]
+
+
+def test_gitlab_is_asked_for_the_last_good_pipeline_of_a_push(fleet, monkeypatch):
+    head, asked = git(fleet.path, "rev-parse", "HEAD"), []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200 if self.headers["Authorization"] == "Bearer good" else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps([{"sha": head}]).encode())
+
+    with running(Handler) as server:
+        api = {"CI_API_V4_URL": f"http://{server.address}/api/v4", "CI_PROJECT_ID": "7"}
+        for name, value in (api | {"GITLAB_CI": "true", "GITLAB_TOKEN": "good"}).items():
+            monkeypatch.setenv(name, value)
+        assert fleet.run("ci", "last-success").stdout == f"{head}\n"
+        monkeypatch.setenv("GITLAB_TOKEN", "expired")
+        assert "401" in fleet.refused("ci", "last-success")
+    assert asked[0] == "/api/v4/projects/7/pipelines?ref=main&status=success&source=push&per_page=1"
