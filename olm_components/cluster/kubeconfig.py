@@ -2,6 +2,8 @@
 
 import os
 import re
+import threading
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from olm_components.files.proxies import Proxy, proxy_for
 from olm_components.model.errors import OlmError
 
 _CERTIFICATE = ("client-certificate", "client-certificate-data")
+# Several clusters are connected to at once, and the library is not made for that.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Loader(KubeConfigLoader):  # type: ignore[misc]
@@ -42,7 +46,9 @@ class Loader(KubeConfigLoader):  # type: ignore[misc]
         self.impersonation = impersonation_headers(self._given)
 
     def _load_cluster_info(self) -> None:
-        super()._load_cluster_info()
+        # It hands out a certificate's temporary file before it has written it.
+        with _ONE_AT_A_TIME:
+            super()._load_cluster_info()
         if named := self._cluster.safe_get("proxy-url"):
             self.via = Proxy.parse(named, "proxy-url")
         else:
@@ -110,6 +116,15 @@ class Loader(KubeConfigLoader):  # type: ignore[misc]
 
 
 def _merged(paths: str) -> Any:
+    """Parse the files only if they have changed: with hundreds of contexts it takes a second."""
+    files = (Path(each).expanduser().absolute() for each in paths.split(os.pathsep) if each)
+    contents = tuple((file, file.read_bytes()) for file in files if file.is_file())
+    with _ONE_AT_A_TIME:
+        return _parsed(paths, contents)
+
+
+@lru_cache(maxsize=1)
+def _parsed(paths: str, contents: object) -> Any:
     merger = KubeConfigMerger(paths)
     if merger.config is None:
         raise ConfigException("Invalid kube-config file. No configuration found.")
