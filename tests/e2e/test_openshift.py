@@ -15,7 +15,8 @@ MARKETPLACE, OPERATORS = "openshift-marketplace", "openshift-operators"
 
 def add_namespaces(cluster, *names):
     for name in names:
-        cluster.client.create(kinds.NAMESPACE, {"metadata": {"name": name}})
+        manifest = kinds.NAMESPACE.type_meta | {"metadata": {"name": name}}
+        cluster.client.apply(manifest, manager="cluster-version-operator")
 
 
 def install_olm(cluster, hosted):

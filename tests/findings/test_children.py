@@ -106,3 +106,23 @@ def test_import_lists_what_an_operator_created_and_pins_the_rest(site):
         "other": None,
     }
     assert f"app created {NAMESPACE}/kid" in result.stderr
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_requirement_that_an_unread_catalog_may_meet_does_not_strand_a_child(site, elsewhere):
+    needs = {"requires_crds": [crd("Widget", "lib.example.com")]}
+    kids = [bundle("kid", "1.0.0", **needs), bundle("kid", "1.1.0", replaces="1.0.0", **needs)]
+    family(site, chain("app", "1.0.0"), kids, "engine", "Manual")
+    site.server.put(kinds.CSV, site.csv(kids[0], "engine"), "DELETED")
+    body = site.server.client.get(kinds.SUBSCRIPTION, "kid", "engine")
+    site.server.put(kinds.SUBSCRIPTION, body | {"status": {}})
+    if elsewhere:
+        site.catalog_source("another")
+        offer(site, kids[1], "engine")
+    site.declare(children=ENGINE)
+    plan = site.plan()
+    codes = {found["code"] for each in plan["operators"] for found in each["findings"]}
+    assert hops(plan)["kid"] == (["1.1.0"] if elsewhere else [])
+    assert codes & {"child-waits", "child-unpredicted"} == {
+        "child-unpredicted" if elsewhere else "child-waits"
+    }

@@ -192,7 +192,7 @@ class _Rollout:
             self._approved.add(plan.name)
         count = "" if theirs == plan.csvs else f" ({done + 1}/{len(goal.steps)})"
         self._say(f"approved {', '.join(sorted(plan.csvs))}{count}")
-        if unseen := sorted(theirs.difference(goal.children.csvs if goal.children else ())):
+        if unseen := sorted(theirs - rollout.as_predicted(goal, plan)):
             self._run.warn(f"approved {', '.join(unseen)}, unpredicted, by `children`")
 
     def _cleared(self, state: NamespaceState, plan: InstallPlan) -> bool:

@@ -73,11 +73,12 @@ class Children(Fields, frozen=True):
     parents: tuple[OperatorRef, ...]
     # As the stack lists them. What OLM installs for their sake counts as a child too.
     packages: tuple[str, ...]
-    # The CSVs that the plan predicts, the last of each package, and those whose bundles it checks.
-    csvs: tuple[str, ...] = ()
+    # The bundle image of each CSV that the plan predicts. It is empty for inline manifests.
+    images: dict[str, str] = {}
+    # Of those CSVs: the last of each package, and the ones whose bundles the plan checks.
     ends: tuple[str, ...] = ()
     checked: tuple[str, ...] = ()
-    # The plan says that it cannot foresee them all, so others than `csvs` may be approved.
+    # The plan says that it cannot foresee them all, so other bundles may be approved.
     unpredicted: bool = False
     # What there is to wait for or approve.
     pending: tuple[str, ...] = ()

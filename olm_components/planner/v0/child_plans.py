@@ -25,7 +25,7 @@ from olm_components.planner.v0.children import (
 )
 from olm_components.planner.v0.diagnosis import csv_trouble
 from olm_components.planner.v0.namespace import NamespaceOutcome, hops_of, start_of
-from olm_components.planner.v0.olm_changes import source_keys
+from olm_components.planner.v0.olm_changes import key_of, source_keys
 from olm_components.planner.v0.placement import live_placement
 from olm_components.planner.v0.resolution import (
     Choice,
@@ -92,6 +92,10 @@ class _Namespace:
             children_in(self._live, parents),
         )
         self._start: Start = own.start if own else start_of(resolver, self._live, children=packages)
+        seen, read = catalogs.homes_seen_from(name), {each.key for each in resolver.sources}
+        self._others_unread = any(
+            key.namespace in seen and key not in read for key in map(key_of, state.catalogs)
+        )
         self._choices: Sequence[Choice] = ()
         # The first plan that is not approved, because something else is in it; or why OLM fails.
         self._held: Resolution | None = None
@@ -121,15 +125,14 @@ class _Namespace:
         children = [self._child(package) for package in sorted(packages)]
         result.children += children
         pending = [f"{c.plan.name}: {c.plan.action} {c.plan.to}" for c in children if c.plan.hops]
-        unread = packages - {each.package for each in self._start.requests}
-        unread -= {each.bundle.package for each in self._choices}
+        unread = any(map(self._is_unread, packages & present)) or self._may_differ()
         unpredicted = False
         for package, (home, parent) in self._parents.items():
             moves = bool(self._outcomes[home].goal.pending)
             absent = package not in present
             if moves:
                 pending.append(f"{package}: wait for what {parent.name} does with it")
-            if why := self._unforeseen(package, moves, absent, bool(unread)):
+            if why := self._unforeseen(package, moves, absent, unread):
                 unpredicted = True
                 result.findings[home, parent.package].append(finding("child-unpredicted", why))
             installed = self._live.lineage(package) or self._taken(package)
@@ -142,7 +145,7 @@ class _Namespace:
                 dict.fromkeys(OperatorRef(n, p.package) for n, p in self._parents.values())
             ),
             packages=tuple(self._parents),
-            csvs=tuple(each.bundle.name for each in self._choices),
+            images={each.bundle.name: each.bundle.image for each in self._choices},
             ends=tuple(each.plan.hops[-1].csv for each in children if each.plan.hops),
             checked=tuple(hop.csv for plan in read for hop in plan.hops),
             unpredicted=unpredicted,
@@ -152,10 +155,19 @@ class _Namespace:
     def _taken(self, package: str) -> list[Choice]:
         return [each for each in self._choices if each.bundle.package == package]
 
+    def _is_unread(self, package: str) -> bool:
+        """Tell whether its catalog, or one that would make a failed resolution work, is unknown."""
+        asked = any(each.package == package for each in self._start.requests)
+        return not asked or (bool(self._failure) and self._others_unread)
+
+    def _may_differ(self) -> bool:
+        """OLM may take a new dependency from any catalog that it sees."""
+        return self._others_unread and any(each.generated for each in self._choices)
+
     def _offered(self, package: str) -> tuple[Hop, ...]:
         """Return what OLM's waiting plan has for a child whose catalog has not been read."""
         subscription = self._live.subscription(package)
-        if not subscription or any(each.package == package for each in self._start.requests):
+        if not subscription or not self._is_unread(package):
             return ()
         plan, csv = self._live.waiting_plan(subscription), subscription.status.current_csv
         if not plan or child_csvs(self._live, self._parents, plan) != plan.csvs:
@@ -172,7 +184,7 @@ class _Namespace:
         elif moves:
             cause = f"It may change its Subscription to {child} during this run"
         elif unread:
-            cause = f"The catalog of {child}, or of one of its dependencies, has not been read"
+            cause = f"OLM may take {child} or its dependencies from a catalog that was not read"
         else:
             return ""
         return (
@@ -235,7 +247,7 @@ class _Namespace:
         lineage = self._live.lineage(package)
         if lineage and (trouble := csv_trouble(lineage[-1])):
             yield finding("not-ready", f"{trouble.rstrip('.')}.")
-        if self._failure:
+        if self._failure and not self._offered(package):
             yield finding("child-waits", f"OLM cannot go on with it: {self._failure}")
         offers = self._held.choices if self._held else ()
         if offer := next((each for each in offers if each.bundle.package == package), None):

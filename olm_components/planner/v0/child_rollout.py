@@ -14,6 +14,7 @@ from olm_components.planner.v0.rollout import (
     Move,
     Wait,
     advance,
+    as_predicted,
     consented,
     running_plan,
     unsettled_child,
@@ -53,7 +54,8 @@ def with_child_targets(goal: Goal, live: NamespaceState, plan: InstallPlan) -> G
         package, version = package_in(plan.properties(csv))
         target = Target(package, "", "", csv=csv, version=version, versions={csv: version})
         targets.append(replace(target, accept=goal.children.accept))
-    unread = (csv for csv in csvs if csv not in goal.children.checked)
+    checked = as_predicted(goal, plan).intersection(goal.children.checked)
+    unread = (csv for csv in csvs if csv not in checked)
     return replace(goal, targets=(*goal.targets, *targets), unread=(*goal.unread, *unread))
 
 

@@ -142,7 +142,14 @@ def consented(goal: Goal, live: NamespaceState, plan: InstallPlan) -> frozenset[
     if goal.children is None:
         return frozenset()
     theirs = child_csvs(live, goal.children.packages, plan)
-    return theirs if goal.children.unpredicted else theirs.intersection(goal.children.csvs)
+    return theirs if goal.children.unpredicted else theirs & as_predicted(goal, plan)
+
+
+def as_predicted(goal: Goal, plan: InstallPlan) -> frozenset[str]:
+    """Return the CSVs of children in a plan that were predicted, and with the same image."""
+    images = goal.children.images if goal.children else {}
+    lookups = {each.identifier: each.path for each in plan.status.bundle_lookups}
+    return frozenset(csv for csv in plan.csvs if images.get(csv) == lookups.get(csv, ""))
 
 
 def unsettled_child(goal: Goal, live: NamespaceState) -> Move | None:

@@ -67,10 +67,17 @@ def test_a_plan_that_also_moves_a_pin_is_left_with_a_warning():
     assert move.then == rollout.Done("kid.v2 is not approved: its plan also has app.v2.")
 
 
-@pytest.mark.parametrize(("offered", "move"), [("v2", rollout.Approve), ("v3", rollout.Replan)])
-def test_where_the_plan_predicted_the_hops_no_others_are_approved(offered, move):
-    live = namespace(["kid.v1"], [f"kid.{offered}"])
-    assert isinstance(alone(live, csvs=("kid.v2",), ends=("kid.v2",)), move)
+@pytest.mark.parametrize(
+    ("offered", "image", "move"),
+    [
+        ("kid.v2", "kid.v2", rollout.Approve),
+        ("kid.v3", "kid.v2", rollout.Replan),
+        ("kid.v2", "rebuilt", rollout.Replan),
+    ],
+)
+def test_where_the_plan_predicted_the_hops_no_others_are_approved(offered, image, move):
+    live = namespace(["kid.v1"], [offered])
+    assert isinstance(alone(live, images={"kid.v2": image}, ends=("kid.v2",)), move)
 
 
 def test_a_child_that_never_comes_is_waited_for_and_then_reported():
