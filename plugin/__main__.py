@@ -24,7 +24,7 @@ def install() -> None:
         return
     for arguments in (
         ["venv", "--clear", "--python", python, RUNTIME],
-        ["pip", "install", "--compile-bytecode", "--python", RUNTIME, "-c", lock, "-e", ROOT],
+        ["pip", "install", "--python", RUNTIME, "-c", lock, "-e", ROOT],
     ):
         # Pulumi reads the plugin's port from standard output.
         done = subprocess.run([find_uv_bin(), "--quiet", *arguments], stdout=sys.stderr, cwd=ROOT)

@@ -138,7 +138,7 @@ def add_package(program, way, folder):
         clone = copy_of_this_repository(folder / "olm-components.git")
         source = clone / "plugin" if way == "clone" else f"{GIT}/{clone.name}/plugin"
         # The URL leads to that repository, and what is fetched stays out of the shared tools.
-        (rules := folder / "config/git/config").parent.mkdir(parents=True)
+        rules = folder / "gitconfig"
         rules.write_text(f'[url "file://{folder}/"]\ninsteadOf = https://{GIT}/\n')
         project.pulumi("stack", "ls")
         plugins = project.folder / ".pulumi/home/plugins"
@@ -148,7 +148,7 @@ def add_package(program, way, folder):
         for each in shared.glob("*/*"):
             (plugins / each.parent.name).mkdir(exist_ok=True)
             (plugins / each.relative_to(shared)).symlink_to(each)
-        project.env |= {"XDG_CONFIG_HOME": str(folder / "config")}
+        project.env |= {"GIT_CONFIG_GLOBAL": str(rules)}
         project.env.pop("PYTHONPATH", None)
     assert "Added package" in project.pulumi("package", "add", source).output
     assert "olm" in program.settings["packages"]
