@@ -3,6 +3,8 @@
 import contextlib
 import threading
 
+import pytest
+
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ignoring
 from olm_components.testing.builder import bundle, chain
@@ -43,7 +45,7 @@ def source_of(subscription):
     return {key: subscription["spec"][key] for key in ("source", "sourceNamespace")}
 
 
-def play_odf(site, child):
+def play_odf(site, child, approves):
     """It gives its child no approval mode, and approves any plan that lists the CSV it wants."""
     if not (version := running_version(site)):
         return
@@ -58,7 +60,7 @@ def play_odf(site, child):
         site.client.create(
             kinds.SUBSCRIPTION, {"metadata": metadata, "spec": spec | source_of(own)}
         )
-    for plan in site.client.list(kinds.INSTALL_PLAN, site.name):
+    for plan in site.client.list(kinds.INSTALL_PLAN, site.name) if approves else ():
         waits = plan.get("status", {}).get("phase") == "RequiresApproval"
         lists = wanted in plan["spec"]["clusterServiceVersionNames"]
         if waits and lists and not site.get(kinds.CSV, wanted):
@@ -66,7 +68,8 @@ def play_odf(site, child):
             site.client.patch(kinds.INSTALL_PLAN, plan["metadata"]["name"], site.name, approval)
 
 
-def test_a_parent_like_odf_reaches_its_pin_and_stays_there(site):
+@pytest.mark.parametrize("approves", [True, pytest.param(False, marks=pytest.mark.soak)])
+def test_a_parent_like_odf_reaches_its_pin_and_stays_there(site, approves):
     child, lib, versions = f"{site.name}kid", f"{site.name}lib", ("1.0.0", "1.1.0", "1.2.0")
     kids = [
         bundle(child, new, replaces=old, channels=[f"stable-{new}"], requires={lib: ">=1.0.0"})
@@ -78,7 +81,7 @@ def test_a_parent_like_odf_reaches_its_pin_and_stays_there(site):
     assert "child-moves-pin" in codes(site.plan())
 
     site.catalog["serve"] = "locked"
-    with site.watching() as seen, reconciling(lambda: play_odf(site, child)):
+    with site.watching() as seen, reconciling(lambda: play_odf(site, child, approves)):
         for version in versions[:2]:
             site.declare(version, children=children)
             assert "child-unpredicted" in codes(site.plan())
