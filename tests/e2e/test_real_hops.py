@@ -59,8 +59,8 @@ def walk(cluster, folder, chain):
             # OLM need not show twice in a chain that the same errors fail an install.
             if installed := errors not in confirmed:
                 yield (verdict := trial.judge(f"install {package} {start.version}", start))
+                errors, installed = verdict.errors, not verdict.failure
                 confirmed |= {errors} if errors and verdict.agree else set()
-                installed = not verdict.failure
             if not installed:
                 yield f"{hop(position)}: not judged, as its start does not install {errors}"
                 position += 1
