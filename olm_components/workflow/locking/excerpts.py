@@ -70,7 +70,7 @@ class _Source:
         self._standing_in = coverage.excerpt if isinstance(coverage, _Opened) else None
         checksum = self._standing_in.checksum if self._standing_in else ""
         self._known = _known(opened.digest, checksum) if is_image else _Known()
-        self._taken: dict[str, _Taken] = {}
+        self.taken: dict[str, _Taken] = {}
         self._searched: set[Condition] = set()
 
     def take(self, name: str) -> frozenset[Condition]:
@@ -79,7 +79,7 @@ class _Source:
             self._known.packages[name] = self._read(name)
         if not (taken := self._known.packages[name]):
             return frozenset()
-        self._taken[name] = taken
+        self.taken[name] = taken
         return taken.conditions
 
     def search(self, condition: Condition) -> Iterator[Condition]:
@@ -92,12 +92,12 @@ class _Source:
                 yield from self.take(name)
 
     def excerpt(self) -> Excerpt:
-        taken = sorted(self._taken.items())
+        taken = sorted(self.taken.items())
         # That a package is here says already that it was searched for.
         unsaid = (
             each
             for each in self._searched
-            if not (isinstance(each, PackageRange) and each.package in self._taken)
+            if not (isinstance(each, PackageRange) and each.package in self.taken)
         )
         return Excerpt(
             checksum="",
@@ -135,20 +135,53 @@ def excerpts(
     entries = stack.declaration.catalogs
     if not any(entry.image for entry in entries.values()):
         return {}
+    sources = _searched(stack, opened, pins, {})
+    return {name: source.excerpt() for name, source in sources.items() if entries[name].image}
+
+
+def with_providers(
+    stack: StackFile,
+    opened: Mapping[str, OpenCatalog],
+    pins: Iterable[LockedOperator],
+    held: Mapping[str, Mapping[str, Package]],
+) -> dict[str, dict[str, Package]]:
+    """Add to what is `held` of each catalog that only the cluster serves all possible providers.
+
+    Without them, a bundle on the way could seem impossible to install, and another take its place.
+    """
+    sources, found = _searched(stack, opened, pins, held) if held else {}, {}
+    for name, packages in held.items():
+        whole = {**packages, **{n: opened[name].catalog.packages[n] for n in sources[name].taken}}
+        found[name] = {n: whole[n].limited_to(whole[n].channels) for n in sorted(whole)}
+    return found
+
+
+def _searched(
+    stack: StackFile,
+    opened: Mapping[str, OpenCatalog],
+    pins: Iterable[LockedOperator],
+    held: Mapping[str, Mapping[str, Package]],
+) -> dict[str, _Source]:
+    """Follow all requirements, starting from what is `held` of a catalog, or else from its pins."""
+    entries = stack.declaration.catalogs
     sources = {name: _Source(opened[name], bool(entry.image)) for name, entry in entries.items()}
-    wanted: set[Condition] = set()
+    used = [(name, child) for name in entries for child in child_packages(stack, name)]
+    bundles = [
+        b for packages in held.values() for p in packages.values() for b in p.bundles.values()
+    ]
     for pin in pins:
-        wanted |= sources[pin.catalog].take(pin.package)
-        wanted |= _conditions([pin.dropped] if pin.dropped else [])
-    for name, source in sources.items():
-        for child in child_packages(stack, name):
-            wanted |= source.take(child)
+        used.append((pin.catalog, pin.package))
+        bundles += [pin.dropped] if pin.dropped else []
+    wanted = set(_conditions(bundles))
+    for name, package in used:
+        if name not in held:
+            wanted |= sources[name].take(package)
     searched: set[Condition] = set()
     while fresh := wanted - searched:
         searched |= fresh
         for source in sources.values():
             wanted.update(more for condition in fresh for more in source.search(condition))
-    return {name: source.excerpt() for name, source in sources.items() if entries[name].image}
+    return sources
 
 
 def _conditions(bundles: Iterable[Bundle]) -> frozenset[Condition]:

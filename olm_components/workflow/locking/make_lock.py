@@ -30,7 +30,7 @@ from olm_components.workflow.locking.catalogs import (
     open_declared,
 )
 from olm_components.workflow.locking.dropped import recalled
-from olm_components.workflow.locking.excerpts import excerpts
+from olm_components.workflow.locking.excerpts import excerpts, with_providers
 from olm_components.workflow.locking.manifests import locations, read_location
 from olm_components.workflow.locking.pinning import UnmetError, pin_all
 
@@ -140,14 +140,18 @@ def _assembled(
     operators: dict[str, LockedOperator],
     downloads: dict[str, str],
 ) -> Lock:
-    catalogs = {}
-    for name, entry in sorted(stack.declaration.catalogs.items()):
+    held = {}
+    for name, entry in stack.declaration.catalogs.items():
         if entry.existing or entry.address:
             used = [locked for locked in operators.values() if locked.catalog == name]
-            packages = _snapshot(opened[name], used, child_packages(stack, name))
-            catalogs[name] = LockedCatalog(source_of(entry), packages=packages)
-        else:
-            catalogs[name] = LockedCatalog(source_of(entry), digest=opened[name].digest)
+            held[name] = _snapshot(opened[name], used, child_packages(stack, name))
+    held = with_providers(stack, opened, operators.values(), held)
+    catalogs = {
+        name: LockedCatalog(source_of(entry), packages=held[name])
+        if name in held
+        else LockedCatalog(source_of(entry), digest=opened[name].digest)
+        for name, entry in sorted(stack.declaration.catalogs.items())
+    }
     lock = Lock(FIRST_FORMAT, downloads=downloads, catalogs=catalogs, operators=operators)
     entries = stack.declaration.catalogs.values()
     # Format 2 adds nothing to local files, and is no reason to rewrite a lock that has not changed.
@@ -176,4 +180,4 @@ def _snapshot(
     # Their parents choose the channels of children.
     for name in with_dependencies(opened.catalog, children):
         packages[name] = opened.catalog.packages[name]
-    return dict(sorted(packages.items()))
+    return packages

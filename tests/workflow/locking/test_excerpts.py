@@ -352,3 +352,17 @@ def test_a_promotion_from_a_digest_that_is_gone(project, quay, serve):
     now = move_on(quay, app(*VERSIONS), OTHER)
     assert hops(project.json("promote", "dev", "prod")) == {"app": ["1.1.0"], "other": []}
     assert project.yaml("stacks/prod.lock")["catalogs"]["main"]["digest"] == now
+
+
+def test_a_catalog_that_only_the_cluster_serves_is_locked_with_possible_providers(site):
+    """Without the provider, the jump to 1.2.0 would seem impossible, and the pin within reach."""
+    jump = bundle("app", "1.2.0", replaces="1.1.0", skip_range="<1.2.0", requires_crds=[DATABASE])
+    site.existing_catalog()
+    site.catalog(app(*VERSIONS[:2]), jump, bundle("maria", "1.0.0", crds=[DATABASE]), OTHER)
+    site.declare("1.0.0")
+    site.commit()
+    site.declare("1.1.0")
+    assert list(site.project.yaml(LOCK)["catalogs"]["main"]["packages"]) == ["app", "maria"]
+    assert site.project.changes_by("lock", "dev") == {}
+    [operator] = site.plan("--from", "git:HEAD", "--offline")["operators"]
+    assert "pin-skipped" in {each["code"] for each in operator["findings"]}
