@@ -53,6 +53,7 @@ def aim(program, *bundles, as_json=False):
 def test_an_example_installs_and_upgrades_and_python_finds_nothing_to_do(site, language):
     program = language(site)
     credential = aim(program, *PATH)
+    assert f"{site.name}: install 1.0.0" in program.preview()
     program.up()
     site.assert_at("1.0.0")
 
@@ -77,7 +78,13 @@ def test_nested_arguments_secrets_and_refusals_cross_the_language_boundary(site,
     credential = aim(program, "1.0.0", head, bundle(other, "1.0.0"), as_json=True)
     program.set("password", "open-sesame", "--secret")
     resources, config = program.settings["resources"], program.settings["config"]
+    group = {"namespace": name, "targetNamespaces": [name], "olm": "${olm}"}
+    more = {"olm": ("OlmInstallation", {"existing": True}), "group": ("OperatorGroup", group)}
+    for key, (kind, properties) in more.items():
+        resources[key] = {"type": f"olm:{kind}", "properties": properties | {"cluster": "${main}"}}
+    resources[name] = resources.pop(name)
     resources[name]["properties"] |= {
+        "operatorGroup": "${group}",
         "config": {
             "env": [{"name": "PASSWORD", "value": "${password}"}],
             "tolerations": [{"key": "a", "effect": "NoExecute", "tolerationSeconds": 30}],
@@ -91,6 +98,8 @@ def test_nested_arguments_secrets_and_refusals_cross_the_language_boundary(site,
     )
     program.up()
     site.assert_at("1.0.0", site.csv("1.0.0", other))
+    (made,) = site.client.list(kinds.OPERATOR_GROUP, name)
+    assert made["spec"]["targetNamespaces"] == [name]
     assert environment(site)["PASSWORD"] == "open-sesame"
     for secret in (credential, "open-sesame"):
         assert_kept_secret(site.project, secret)
@@ -112,10 +121,13 @@ def test_nested_arguments_secrets_and_refusals_cross_the_language_boundary(site,
 
 
 @pytest.mark.parametrize("language", [Relayed, soak(Yaml)])
-def test_a_stack_file_is_applied_as_from_python(site, language):
+def test_a_stack_file_is_applied_as_from_python(site, language, tmp_path):
     site.publish(*PATH)
     site.declare("1.1.0")
     program = language(site)
+    if language is Yaml:
+        # A language host starts this plugin, and the file's path must still be the project's.
+        add_package(program, "clone", tmp_path)
     stack = {"type": "olm:OlmStack", "properties": {"file": f"stacks/{site.name}.yaml"}}
     outputs = {"operators": "${olm.operators}"}
     program.configure(resources={"olm": stack}, config=None, outputs=outputs)
@@ -126,6 +138,16 @@ def test_a_stack_file_is_applied_as_from_python(site, language):
 
     program.become_python("from olm_components import OlmStack\nOlmStack.for_current_stack()")
     site.assert_clean()
+
+
+def test_a_cluster_that_is_not_known_yet_is_not_planned(site):
+    program = Relayed(site)
+    aim(program, "1.0.0")
+    resources = program.settings["resources"]
+    # The first cluster's UID stands for any output that only `pulumi up` can give.
+    later = {"type": "olm:Cluster", "properties": {"kubeconfig": "${first.uid}"}}
+    program.configure(resources={"first": resources["main"]} | resources | {"main": later})
+    assert "not planned" in program.preview()
 
 
 def add_package(program, way, folder):

@@ -30,7 +30,7 @@ for name, resource in source["resources"].items():
     if resource["type"] == "pulumi:providers:olm":
         names[name] = pulumi.ProviderResource("olm", name)
         continue
-    properties = {"version": None, "operators": None} | evaluate(resource["properties"])
+    properties = dict.fromkeys(("version", "operators", "uid")) | evaluate(resource["properties"])
     options = pulumi.ResourceOptions(**evaluate(resource.get("options", {})))
     token = resource["type"].replace(":", ":index:")
     names[name] = pulumi.ComponentResource(token, name, properties, options, remote=True)
