@@ -59,6 +59,8 @@ def test_each_plan_is_the_one_that_the_stack_gets_alone(project, against):
         "narrow": own(app={"targetNamespaces": ["app"]}),
         "secretive": own(web=secret),
         "rotated": own(web=secret),
+        "selecting": own(app={"config": {"selector": {"matchLabels": {"a": "b"}}}}),
+        "static": {"namespaces": {"app": {"operatorGroup": {"staticProvidedAPIs": True}}}},
         "owned": {"owner": "somebody"},
         "automatic": own(web={"installPlanApproval": "Automatic"}),
         "mirrored": {"mirrors": {"quay.io": "mirror.example.com"}},

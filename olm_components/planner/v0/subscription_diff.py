@@ -191,7 +191,7 @@ def _spec_differences(
         message = f"Approval {was.install_plan_approval} becomes {now.install_plan_approval}."
         yield ("installPlanApproval",), finding("config-changed", message)
 
-    old, new = meaning(was).get("config", {}), meaning(now).get("config", {})
+    old, new = (meaning(each).get("config", {}) if each.config else {} for each in (was, now))
     secrets, known = _declared_secrets(now, wanted.secret_revisions), secret_records(live)
     unknown = []
     for variable in old.get("env", ()):

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -12,18 +12,20 @@ from msgspec.structs import astuple
 from olm_components.files.memo import Memo
 from olm_components.model.catalog import Bundle, BundleContents, Package
 from olm_components.model.plan import Finding
-from olm_components.model.upgrade_path import UpgradePath
+from olm_components.model.upgrade_path import Placement, UpgradePath
 from olm_components.planner.checks.check import Check, Site, guarded
 
 # What these give is settled by the path's package and bundles, which belong to one catalog.
 _READERS = ("contents", "summary")
+_PATHS, _PLACEMENT = "the other paths", "a placement"
 
 
 def shared_checks(checks: Sequence[Check], site: Site, memo: Memo) -> Sequence[Check]:
     """Return the same checks for this site, remembering their findings. A cluster's are its own.
 
-    A check that never looks at the other paths is remembered for its path alone, so it is shared
-    with stacks that differ elsewhere. That is observed and not declared, so it holds for any check.
+    A check that never looks at the other paths, or at any placement, is remembered without those,
+    so it is shared with stacks that differ there. That is observed and not declared, so it holds
+    for any check.
     """
     if site.facts or not memo.enabled:
         return checks
@@ -33,20 +35,37 @@ def shared_checks(checks: Sequence[Check], site: Site, memo: Memo) -> Sequence[C
         # The memo holds on to the value, so that no other object can get an id that is in the key.
         return id(memo.get((type(value).__name__, parts), lambda: value))
 
-    keys = {id(path): numbered(path, _READERS) for path in site.paths}
-    setting, everything = numbered(replace(site, paths=()), ["paths"]), tuple(keys.values())
+    keys = {id(path): numbered(path, (*_READERS, "placement")) for path in site.paths}
+    setting, others = numbered(replace(site, paths=()), ["paths"]), tuple(keys.values())
+    placed = tuple(_key(path.placement) for path in site.paths)
+    placements = id(memo.get(("placements", placed), lambda: site))
+    seen: set[str] = set()
+    watched = {
+        id(path): replace(path, placement=cast(Placement, _WatchedPlacement(path.placement, seen)))
+        for path in site.paths
+    }
 
-    def watched(check: Check, path: UpgradePath) -> tuple[list[Finding], bool]:
-        others = _Watched(site.paths)
-        run = partial(check.run, path, replace(site, paths=others))
-        return list(guarded("Requirements", run)), others.looked_at
+    def observe(check: Check, path: UpgradePath) -> _Observed:
+        seen.clear()
+        around = replace(site, paths=_WatchedPaths(list(watched.values()), seen))
+        findings = list(guarded("Requirements", partial(check.run, watched[id(path)], around)))
+        return _Observed(findings, frozenset(seen))
 
     def run(check: Check, path: UpgradePath, _: Site) -> list[Finding]:
         key = check.run, keys[id(path)], setting
-        among_these = partial(memo.get, (key, everything), partial(watched, check, path))
-        return memo.get(key, among_these, keep=lambda result: not result[1])[0]
+        as_placed = partial(memo.get, (key, others, placements), partial(observe, check, path))
+        among_these = partial(
+            memo.get, (key, others), as_placed, lambda o: _PLACEMENT not in o.seen
+        )
+        return memo.get(key, among_these, keep=lambda observed: not observed.seen).findings
 
     return [replace(check, run=partial(run, check)) for check in checks]
+
+
+class _Observed(NamedTuple):
+    findings: list[Finding]
+    # What the check has looked at, beyond its own path.
+    seen: frozenset[str]
 
 
 def _key(value: object) -> Hashable:
@@ -71,18 +90,27 @@ def _key(value: object) -> Hashable:
     return "id", id(value)
 
 
-class _Watched(Sequence[UpgradePath]):
-    def __init__(self, paths: Sequence[UpgradePath]) -> None:
-        self._paths, self.looked_at = paths, False
+class _WatchedPaths(Sequence[UpgradePath]):
+    def __init__(self, paths: Sequence[UpgradePath], seen: set[str]) -> None:
+        self._paths, self._seen = paths, seen
 
     def __getitem__(self, index: Any) -> Any:
-        self.looked_at = True
+        self._seen.add(_PATHS)
         return self._paths[index]
 
     def __len__(self) -> int:
-        self.looked_at = True
+        self._seen.add(_PATHS)
         return len(self._paths)
 
     def __iter__(self) -> Iterator[UpgradePath]:
-        self.looked_at = True
+        self._seen.add(_PATHS)
         return iter(self._paths)
+
+
+class _WatchedPlacement:
+    def __init__(self, placement: Placement, seen: set[str]) -> None:
+        self._placement, self._seen = placement, seen
+
+    def __getattr__(self, name: str) -> Any:
+        self._seen.add(_PLACEMENT)
+        return getattr(self._placement, name)

@@ -15,7 +15,7 @@ from olm_components.planner.v0.checks.installable import INSTALLABLE
 from olm_components.planner.v0.checks.neighbours import NEIGHBOURS
 from olm_components.planner.v0.checks.platforms import PLATFORM
 from olm_components.planner.v0.checks.refusals import REFUSALS
-from olm_components.planner.v0.checks.requirements import INSTALL_MODES, REQUIREMENTS
+from olm_components.planner.v0.checks.requirements import INSTALL_MODES, REQUIREMENTS, STATIC_APIS
 from olm_components.planner.v0.checks.scoped_account import SCOPED_ACCOUNT
 from olm_components.planner.v0.checks.settings import SETTINGS
 from olm_components.planner.v0.checks.undo import UNDO
@@ -23,6 +23,7 @@ from olm_components.planner.v0.checks.undo import UNDO
 CHECKS = (
     UNREAD_BUNDLES,
     INSTALL_MODES,
+    STATIC_APIS,
     PLATFORM,
     INSTALLABLE,
     IMMUTABLE_FIELDS,

@@ -144,6 +144,11 @@ def _install_modes(path: UpgradePath, site: Site) -> Iterator[Finding]:
     return each_hop(path, lambda contents: install_mode_findings(contents.csv, *where))
 
 
+def _static_apis(path: UpgradePath, site: Site) -> Iterator[Finding]:
+    if (allowed := path.placement.static_apis) is not None:
+        yield from each_hop(path, lambda contents: _beyond_static_apis(contents.csv, allowed))
+
+
 def _requirements(path: UpgradePath, site: Site) -> Iterator[Finding]:
     if path.read_start and (installed := path.read_start.contents) and not path.reinstall:
         # A changed group applies at once, and OLM does not replace a CSV that it has failed.
@@ -152,11 +157,10 @@ def _requirements(path: UpgradePath, site: Site) -> Iterator[Finding]:
         )
     if site.facts and path.replaces:
         yield from upgradeable_findings(site.facts.conditions.get(path.replaces, {}))
-    if (allowed := path.placement.static_apis) is not None:
-        yield from each_hop(path, lambda contents: _beyond_static_apis(contents.csv, allowed))
     yield from _ownership(path.provider, site.providers)
     yield from deprecation_findings(path.package, path.channel, path.end)
 
 
+STATIC_APIS = Check(CODES, _static_apis)
 INSTALL_MODES = Check(CODES, _install_modes)
 REQUIREMENTS = Check(CODES, _requirements)

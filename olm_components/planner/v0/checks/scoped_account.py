@@ -126,8 +126,8 @@ def _lacking(need: Need, has: Mapping[Right, bool]) -> Iterator[str]:
 
 
 def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
-    account = path.placement.service_account
-    if not (account and site.facts and (answers := site.facts.answers.get(path.operator))):
+    answers = site.facts.answers.get(path.operator) if site.facts else None
+    if not (answers and (account := path.placement.service_account)):
         return
     settled = path.placement.settled
     severity = None if settled else Severity.WARNING
