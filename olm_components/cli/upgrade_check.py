@@ -126,33 +126,44 @@ def command(
     if bool(request) == bool(olm):
         raise click.UsageError("give one of --kube-version, --openshift-version and --olm")
     workspace = options.workspace(offline).sharing()
-    stacks = workspace.select(selection)
     if request:
-        check_catalog_names(workspace, stacks, request)
         _run(
             workspace,
-            stacks,
+            selection,
             lambda each: find_route(each, request).upgrade,
             render_upgrade,
             output,
+            request,
         )
     else:
-        _run(workspace, stacks, v1_readiness, render_readiness, output)
+        _run(workspace, selection, v1_readiness, render_readiness, output)
 
 
 def _run[T: ClusterUpgrade | Readiness](
     workspace: Workspace,
-    stacks: Sequence[str],
+    selection: Selection,
     check: Callable[[LockedStack], T],
     render: Callable[[T], str],
     output: str,
+    request: Request | None = None,
 ) -> None:
-    found = {}
-    for name in stacks:
+    from olm_components.model.errors import OlmError
+    from olm_components.workflow.fleet.each import in_turn
+
+    def checked(name: str) -> T:
         with workspace.open(name, files_may_change=True) as locked:
-            found[name] = check(locked)
-    clear = all(each.clear for each in found.values())
-    text = "\n".join(map(render, found.values()))
-    options.echo_result({"clear": clear, "stacks": found}, output, lambda _: text)
-    if not clear:
-        sys.exit(1)
+            return check(locked)
+
+    stacks = workspace.select(selection)
+    # A stack that cannot be read may be the one that declares a catalog, and has its own error.
+    if request and not in_turn(stacks, workspace.load).errors:
+        check_catalog_names(workspace, stacks, request)
+    found = in_turn(stacks, checked)
+    if selection.single and found.errors:
+        raise OlmError(found.errors[selection.single])
+    clear = not found.errors and all(each.clear for each in found.results.values())
+    if output == "json":
+        options.echo_stacks(found.results, found.errors, clear=clear)
+    else:
+        click.echo("\n".join(map(render, found.results.values())), nl=False)
+    options.end(found.errors, clear)

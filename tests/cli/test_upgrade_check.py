@@ -302,6 +302,16 @@ def test_several_stacks_and_bad_input(project):
     project.run("bump", "dev", "--patch", *TO_420, status=2)
 
 
+def test_a_stack_that_cannot_be_read_hides_no_other(project):
+    project.catalog(bundle("app", "1.0.0"))
+    for name in ("broken", "dev"):
+        project.stack(name, {"app": {}})
+    project.write("stacks/broken.lock", "")
+    found = project.json("upgrade-check", "--all", *TO_420, status=1)
+    assert (found["clear"], list(found["stacks"])) == (False, ["dev"])
+    assert "broken.lock: is empty" in found["errors"]["broken"]
+
+
 def test_a_patch_that_is_only_in_another_channel(project):
     project.catalog(
         bundle("app", "1.0.0", channels=["stable", "1.0.x"], default_channel="stable"),
