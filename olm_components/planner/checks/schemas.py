@@ -13,6 +13,7 @@ COMBINATORS = ("allOf", "anyOf", "oneOf", "not")
 ANYTHING: Manifest = {KEEPS_UNKNOWN: True}
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
+_FORMAT_RANGES = {f"uint{bits}": {"minimum": 0, "maximum": 2**bits - 1} for bits in (8, 16, 32)}
 # Formats that only say how a number is stored, or how a string is displayed.
 _IDLE_FORMATS = (None, "int32", "int64", "float", "double", "password")
 _EITHER = [{"type": "integer"}, {"type": "string"}]
@@ -151,7 +152,9 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
         was, now = old.get(key, floor), new.get(key, floor)
         if was != now:
             tighter = now is not None and (was is None or (now < was) == (key in UPPER_BOUNDS))
-            yield _effect(tighter), moved(key)
+            # Generators have begun to spell out the range that an integer's format already had.
+            implied = _FORMAT_RANGES.get(old.get("format", ""), {}).get(key)
+            yield _effect(tighter and not (was is None and now == implied)), moved(key)
     for key in ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"):
         if (old.get(key) or None) != (new.get(key) or None):
             yield _effect(new.get(key)), moved(key)
@@ -198,8 +201,14 @@ def _defaults(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     if was != now:
         # An empty default is what a controller already takes an absent field to mean.
         effect = Effect.DEFAULTED if now else Effect.HARMLESS
-        # An object's default that only gains keys gives those fields their first default.
-        grows = isinstance(was, dict) and isinstance(now, dict) and was.items() <= now.items()
+        # An object's default that only gains keys gives those fields their first default. A key
+        # that goes with its field is reported as that field's removal.
+        removed = (old.get("properties") or {}).keys() - (new.get("properties") or {}).keys()
+        grows = (
+            isinstance(was, dict)
+            and isinstance(now, dict)
+            and all(key in removed or now.get(key) == value for key, value in was.items())
+        )
         if was is not None and (was or now) and not grows:
             effect = Effect.REDEFAULTED
         yield effect, "default " + " → ".join("none" if v is None else shown(v) for v in (was, now))

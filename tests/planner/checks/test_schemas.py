@@ -85,3 +85,17 @@ def test_the_envelope_belongs_to_the_api_server():
     assert [c[:2] for c in compare_schemas(envelope, limited)] == [
         (Effect.TIGHTENED, "metadata.name")
     ]
+
+
+@pytest.mark.parametrize(("maximum", "effect"), [(65535, Effect.HARMLESS), (9, Effect.TIGHTENED)])
+def test_the_range_that_a_format_already_had_is_nothing_new(maximum, effect):
+    port = {"type": "integer", "format": "uint16"}
+    assert [each.effect for each in compare_schemas(port, port | {"maximum": maximum})] == [effect]
+
+
+def test_a_field_that_leaves_its_parents_default_with_the_schema_is_said_once():
+    old = {"type": "object", "properties": {"a": TEXT, "b": TEXT}, "default": {"a": "x", "b": "y"}}
+    kept = old | {"default": {"a": "x"}}
+    assert Effect.REDEFAULTED in [each.effect for each in compare_schemas(old, kept)]
+    effects = [each.effect for each in compare_schemas(old, kept | {"properties": {"a": TEXT}})]
+    assert (Effect.REMOVED in effects, Effect.REDEFAULTED in effects) == (True, False)
