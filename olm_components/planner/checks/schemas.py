@@ -65,7 +65,8 @@ def compare_schemas(old: Manifest, new: Manifest, path: str = "") -> Iterator[Sc
         return
     before, after = _types(old), _types(new)
     if before != after:
-        wider = not after or (before and before <= after)
+        # A resource as a whole is an object, whatever its schema says.
+        wider = not after or (before and before <= after) or not path
         text = f"type {_type_name(old)} → {_type_name(new)}"
         yield SchemaChange(Effect.HARMLESS if wider else Effect.TIGHTENED, path, text)
         if before and after and not before & after:
@@ -166,7 +167,21 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     for key in COMBINATORS:
         was, now = (None if _int_or_string(s) else _essence(s.get(key)) for s in (old, new))
         if was != now:
-            yield _effect(now), f"{key} {'changed' if now else 'removed'}"
+            tighter = now and not _only_adds_choices(key, old, new)
+            yield _effect(tighter), f"{key} {'changed' if now else 'removed'}"
+
+
+def _only_adds_choices(key: str, old: Manifest, new: Manifest) -> bool:
+    """Tell whether all that fitted before still does. A second match would fail a oneOf."""
+    if key not in ("anyOf", "oneOf") or not old.get(key):
+        return False
+    was, now = _essence(old[key]), _essence(new[key])
+    # No stored resource has a field that the old schema pruned.
+    fresh = set(new.get("properties") or ()) - set(old.get("properties") or ())
+    unmatched = _other_fields(old) is None and all(
+        fresh.intersection(list_at(branch, "required")) for branch in now if branch not in was
+    )
+    return all(branch in now for branch in was) and (key == "anyOf" or unmatched)
 
 
 def _essence(schema: Any) -> Any:

@@ -99,3 +99,21 @@ def test_a_field_that_leaves_its_parents_default_with_the_schema_is_said_once():
     assert Effect.REDEFAULTED in [each.effect for each in compare_schemas(old, kept)]
     effects = [each.effect for each in compare_schemas(old, kept | {"properties": {"a": TEXT}})]
     assert (Effect.REMOVED in effects, Effect.REDEFAULTED in effects) == (True, False)
+
+
+def one_of(choices, fields):
+    branches = [{"required": [name]} for name in choices]
+    return {"type": "object", "properties": dict.fromkeys(fields, TEXT), "oneOf": branches}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "tightened"),
+    [
+        (one_of("ab", "ab"), one_of("abc", "abc"), False),
+        (one_of("ab", "abc"), one_of("abc", "abc"), True),
+        (one_of("ab", "ab"), one_of("ac", "abc"), True),
+        ({}, {"type": "object"}, False),
+    ],
+)
+def test_a_choice_that_no_stored_resource_can_have_made_tightens_nothing(old, new, tightened):
+    assert (Effect.TIGHTENED in [each.effect for each in compare_schemas(old, new)]) == tightened
