@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from olm_components.catalog.field_names import respelled
 from olm_components.catalog.index_cache import content_digest
 from olm_components.files.documents import load_documents
 from olm_components.files.reading import read_limited
@@ -30,9 +31,7 @@ def from_manifests(
     manifests: Sequence[Any], related: Iterable[str] = (), maybe_partial: bool = False
 ) -> BundleContents | None:
     """Return None if there is no CSV. A catalog that names an image may embed only a part."""
-    objects = [
-        manifest for manifest in manifests if isinstance(manifest, dict) and "kind" in manifest
-    ]
+    objects = [respelled(each) for each in manifests if isinstance(each, dict) and "kind" in each]
     csv = next((manifest for manifest in objects if manifest["kind"] == CSV), None)
     if csv is None:
         return None

@@ -14,6 +14,7 @@ from tests.e2e.trial import Trial
 
 pytestmark = [pytest.mark.soak, pytest.mark.sandbox_only, pytest.mark.usefixtures("in_process")]
 SHARDS = 16
+SNAPSHOTS = "snapshot.storage.k8s.io"
 # An InstallPlan holds the manifests of an inline bundle, and must fit into etcd.
 LARGEST_INLINE = 500_000
 TARGETS = {
@@ -87,7 +88,10 @@ def stand_in_for_platform_apis(cluster, chain):
     used = {*map(Api.of, manifests), *(api for each in chain for api in native_apis(each.csv))}
     stubs = {}
     for api in sorted(used):
-        if api.is_extension and api.group not in {*brought, "operators.coreos.com"}:
+        if (api.is_extension or api.group == SNAPSHOTS) and api.group not in {
+            *brought,
+            "operators.coreos.com",
+        }:
             scope = "Cluster" if api.kind.startswith("Console") else "Namespaced"
             versions = sorted(e.version for e in used if (e.group, e.kind) == (api.group, api.kind))
             stubs[api.group, api.kind] = crd(api.kind, api.group, versions, scope=scope)

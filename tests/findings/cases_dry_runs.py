@@ -221,3 +221,18 @@ def a_selector_in_the_config(site, cause):
         config={"selector": {"matchLabels": {"a": "b"}}} if cause else {"nodeSelector": {"a": "b"}}
     )
     return site.plan("--from", "empty")
+
+
+@case("native-api-missing", "error", "VolumeSnapshot in snapshot.storage.k8s.io/v1")
+def olm_reads_a_field_in_any_case(site, cause):
+    api = {"group": "snapshot.storage.k8s.io", "version": "v1", "kind": "VolumeSnapshot"}
+    site.fresh(spec={"nativeApis" if cause else "nativeApi": [api]})
+    return site.plan()
+
+
+@case("rbac-sensitive", "warning", "cluster-wide access to Secrets")
+def permissions_in_capitals(site):
+    install = bundle("app", "1.1.0").csv["spec"]["install"]
+    rule = {"APIGROUPS": [""], "Resources": ["secrets"], "VERBS": ["list"]}
+    install["spec"] |= {"ClusterPermissions": [{"serviceaccountname": "app", "Rules": [rule]}]}
+    return site.upgrade_in_git({}, {"spec": {"install": install}})
