@@ -75,6 +75,10 @@ def meaning(spec: SubscriptionSpec) -> dict[str, Any]:
     return dict(_normal(plain(replace(spec, starting_csv="")), ()))
 
 
+def _config_meaning(spec: SubscriptionSpec) -> dict[str, Any]:
+    return meaning(spec).get("config", {}) if spec.config else {}
+
+
 def fingerprint(spec: SubscriptionSpec, revisions: Revisions) -> str:
     return digest_of(meaning(spec) | ({"secrets": revisions} if revisions else {}))
 
@@ -191,7 +195,7 @@ def _spec_differences(
         message = f"Approval {was.install_plan_approval} becomes {now.install_plan_approval}."
         yield ("installPlanApproval",), finding("config-changed", message)
 
-    old, new = (meaning(each).get("config", {}) if each.config else {} for each in (was, now))
+    old, new = _config_meaning(was), _config_meaning(now)
     secrets, known = _declared_secrets(now, wanted.secret_revisions), secret_records(live)
     unknown = []
     for variable in old.get("env", ()):
