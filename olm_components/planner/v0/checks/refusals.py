@@ -41,6 +41,8 @@ def _proves_nothing(refusal: Refusal, cause: Cause, path: UpgradePath) -> bool:
             return len(refusal.causes) > 1
         # The Deployments are tried on their own, as the types that OLM reads them into.
         return filled_in or '"null"' in cause.message or "deployments[" in cause.field
+    if write.kind == "Deployment" and "`selector` does not match" in cause.message:
+        return True
     if not refusal.live:
         return False
     if write.kind == "CustomResourceDefinition":
