@@ -46,6 +46,10 @@ SUBSCRIPTION = Kind(_OLM, "Subscription", "subscriptions")
 OPERATOR_GROUP = Kind("operators.coreos.com/v1", "OperatorGroup", "operatorgroups")
 OPERATOR_CONDITION = Kind("operators.coreos.com/v2", "OperatorCondition", "operatorconditions")
 
+_OLM_V1 = "olm.operatorframework.io/v1"
+CLUSTER_CATALOG = Kind(_OLM_V1, "ClusterCatalog", "clustercatalogs", namespaced=False)
+CLUSTER_EXTENSION = Kind(_OLM_V1, "ClusterExtension", "clusterextensions", namespaced=False)
+
 API_SERVICE = Kind("apiregistration.k8s.io/v1", "APIService", "apiservices", namespaced=False)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 CRD = Kind(_CRDS, "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
@@ -58,7 +62,10 @@ NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+CLUSTER_ROLE = Kind(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
+ROLE = Kind(_RBAC, "Role", "roles")
 ROLE_BINDING = Kind(_RBAC, "RoleBinding", "rolebindings")

@@ -61,6 +61,10 @@ class OlmCluster(ABC):
         """Install OLM, and return once packageserver has Succeeded."""
         apply_release(self.client)
 
+    def install_olm_v1(self) -> None:
+        """Run OLM v1 too, building it on first use. Raises UnavailableError where it cannot run."""
+        raise self._needs_sandbox("installing OLM v1")
+
     def publish(self, bundles: Bundles, tag: str = "catalog:latest", inline: bool = False) -> str:
         """Push bundles, built or in folders, and a catalog of them. Return the catalog's image.
 

@@ -87,6 +87,18 @@ def olm_cluster(_olm_session: Session) -> Iterator[OlmCluster]:
         yield cluster
 
 
+@pytest.fixture(scope="session")
+def olm_v1_cluster(olm_cluster: OlmCluster) -> OlmCluster:
+    """`olm_cluster` with OLM v1 beside v0. Where v1 cannot run, the test skips with the reason."""
+    from olm_components.testing.cluster import UnavailableError
+
+    try:
+        olm_cluster.install_olm_v1()
+    except UnavailableError as error:
+        pytest.skip(str(error))
+    return olm_cluster
+
+
 @pytest.fixture
 def bare_cluster(_olm_session: Session) -> Iterator[OlmCluster]:
     """A cluster without OLM, for this test alone."""

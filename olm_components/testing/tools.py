@@ -52,6 +52,8 @@ _PACKAGED = {
     "go": _Packaged(("go-cgo",), "version", (1, 27), (2,)),
 }
 _BUILT = ("olm", "catalog", "opm", "glue")
+# The newest operator-controller whose dependencies are all published as Go modules.
+OLM_V1 = "v1.5.1"
 # The only platforms for which conda-forge has these packages.
 _ETCD_PLATFORMS = ("Linux x86_64", "Darwin x86_64")
 _KUBERNETES_PLATFORMS = ("Linux x86_64", "Darwin arm64")
@@ -78,6 +80,12 @@ def pulumi_plugins() -> Path:
     version = importlib.metadata.version("pulumi-kubernetes")
     doing = f"installing Pulumi's Kubernetes plugin {version}"
     return prepared("plugins", version, doing, lambda to: _install_plugin(version, to)) / "plugins"
+
+
+@functools.cache
+def olm_v1() -> Path:
+    """Return a folder with OLM v1's two controllers, and its standard CRDs in `standard`."""
+    return prepared("olm-v1", _fingerprint("olm-v1"), f"building OLM {OLM_V1}", _build_olm_v1)
 
 
 def prepared(name: str, key: str, doing: str, make: Callable[[Path], None]) -> Path:
@@ -147,17 +155,26 @@ def _fingerprint(module: str) -> str:
 
 
 def _go_build(module: str, output: str, *arguments: str, link: str = "") -> None:
-    go = tool("go")
     flags = ["-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", f"-ldflags=-s -w {link}"]
+    command = [tool("go"), "build", "-mod=readonly", *flags, "-o", output, *arguments]
+    _run(command, _go_environment(), _GO_MODULES / module)
+
+
+def _go_environment() -> dict[str, str]:
     # conda-forge's Go keeps its C compiler beside it.
-    path = f"{os.environ['PATH']}{os.pathsep}{go.parent}"
-    environment = {"PATH": path, "GOWORK": "off", "GOTOOLCHAIN": "auto"}
-    directory = ["-C", _GO_MODULES / module]
-    _run([go, "build", *directory, "-mod=readonly", *flags, "-o", output, *arguments], environment)
+    path = f"{os.environ['PATH']}{os.pathsep}{tool('go').parent}"
+    return {"PATH": path, "GOWORK": "off", "GOTOOLCHAIN": "auto"}
 
 
 def _build_olm(folder: Path) -> None:
     _go_build("olm", f"{folder}/", "-tags", "containers_image_openpgp,json1", "./glue", "tool")
+
+
+def _build_olm_v1(folder: Path) -> None:
+    _go_build("olm-v1", f"{folder}/", "-tags", "containers_image_openpgp", "tool")
+    for profile in ("standard", "experimental"):
+        (folder / profile).mkdir()
+    _run([folder / "crd-generator", folder], _go_environment(), _GO_MODULES / "olm-v1")
 
 
 def _build_etcd(folder: Path) -> None:
@@ -187,10 +204,15 @@ def _install_plugin(version: str, home: Path) -> None:
     return _go_build("kubernetes-plugin", str(folder / "pulumi-resource-kubernetes"), ".")
 
 
-def _run(command: Sequence[object], environment: Mapping[str, str] | None = None) -> None:
+def _run(
+    command: Sequence[object],
+    environment: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> None:
     words, started = [str(word) for word in command], time.monotonic()
     with subprocess.Popen(
         words,
+        cwd=folder,
         env={**os.environ, **(environment or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -39,6 +39,8 @@ class ControlPlane:
         self.authority, self.identity = folder / "ca.pem", folder / "identity.pem"
         self._api_port, self._etcd_port, self._registry_port = (free_port() for _ in range(3))
         self.registry = f"{LOOPBACK}:{self._registry_port}"
+        # Those that a client of the cluster needs.
+        self.ports = (self._api_port, self._registry_port)
         self._token = secrets.token_hex()
         self._running: dict[str, Process] = {}
 

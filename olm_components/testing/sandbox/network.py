@@ -15,6 +15,7 @@ from olm_components.testing.sandbox.kubelet import serve_kubelet
 from olm_components.testing.sandbox.node import Node
 from olm_components.testing.sandbox.pod import NODE_NAME
 from olm_components.testing.sandbox.processes import LOOPBACK
+from olm_components.testing.sandbox.streams import join
 from olm_components.testing.sandbox.webhooks import serve_webhooks
 
 # SOCKS5 replies: version, outcome, and a bound address that nobody reads.
@@ -73,13 +74,6 @@ async def _tunnel(
     if port is None:
         writer.write(no)
         return
-    pod_reader, pod_writer = await asyncio.open_connection(LOOPBACK, port)
+    pod = await asyncio.open_connection(LOOPBACK, port)
     writer.write(yes)
-    await asyncio.gather(_copy(reader, pod_writer), _copy(pod_reader, writer))
-
-
-async def _copy(source: StreamReader, sink: StreamWriter) -> None:
-    with contextlib.closing(sink), contextlib.suppress(OSError):
-        while data := await source.read(1 << 16):
-            sink.write(data)
-            await sink.drain()
+    await join((reader, writer), pod)

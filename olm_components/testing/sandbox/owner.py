@@ -6,16 +6,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing import connection
 from pathlib import Path
 from typing import Any, Self
 
+import yaml
+
+from olm_components.cluster import kinds
 from olm_components.model.errors import OlmError
-from olm_components.testing.cluster import OlmCluster
+from olm_components.testing import tools
+from olm_components.testing.cluster import OlmCluster, UnavailableError
 from olm_components.testing.faults import Faults, Liftable, Rule
 from olm_components.testing.registry import Registry
+from olm_components.testing.sandbox import olm_v1
 from olm_components.testing.sandbox.control_plane import CONTEXT
-from olm_components.testing.tools import tool
 
 _PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "crane", "olm")
 
@@ -42,7 +47,7 @@ class Sandbox(OlmCluster):
 
     def start(self) -> None:
         for name in _PROGRAMS:
-            tool(name)
+            tools.tool(name)
         # Short, because the path of a Unix socket is limited to about 100 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="olm-sandbox-"))
         module, log = f"{__package__}.supervisor", self.folder / "supervisor.log"
@@ -85,6 +90,29 @@ class Sandbox(OlmCluster):
     @property
     def faults(self) -> Faults:
         return Faults(self._impose)
+
+    def install_olm_v1(self) -> None:
+        if why := olm_v1.why_unavailable():
+            raise UnavailableError(f"OLM v1 needs a private mount and network namespace: {why}")
+        if self.client.get(kinds.NAMESPACE, olm_v1.NAMESPACE):
+            return
+        programs = tools.olm_v1()
+        for file in (programs / "standard").iterdir():
+            self.client.apply(yaml.safe_load(file.read_bytes()))
+        self.client.create(kinds.NAMESPACE, {"metadata": {"name": olm_v1.NAMESPACE}})
+        for kind in (kinds.CLUSTER_CATALOG, kinds.CLUSTER_EXTENSION):
+            self.olm.wait_until(partial(self.client.discover, kind.api_version, kind.kind))
+        self._ask("start_olm_v1", programs)
+        logs = [self.folder / f"olm-v1/{name}.log" for name in ("catalogd", "operator-controller")]
+        try:
+            self.olm.wait_until(
+                lambda: all(
+                    log.exists() and b"Starting workers" in log.read_bytes() for log in logs
+                ),
+                timeout=90,
+            )
+        except AssertionError:
+            raise olm_v1.not_started(self.folder) from None
 
     def map_image(self, image: str, command: Sequence[str | Path]) -> Liftable:
         return self._impose(Rule("run", image, tuple(map(str, command)), Path.cwd()))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from multiprocessing.connection import Listener
 from pathlib import Path
 from typing import NoReturn
@@ -45,6 +46,7 @@ def _start(folder: Path) -> Mapping[str, Callable[..., object]]:
     plane = ControlPlane(folder)
     plane.launch()
     # These take a while to import, which the API server needs anyway.
+    from olm_components.testing.sandbox import olm_v1
     from olm_components.testing.sandbox.network import Network
     from olm_components.testing.sandbox.node import Node
 
@@ -57,6 +59,7 @@ def _start(folder: Path) -> Mapping[str, Callable[..., object]]:
         "registry": lambda: plane.registry,
         "pid": os.getpid,
         "restart_api_server": plane.restart_api_server,
+        "start_olm_v1": partial(olm_v1.start, plane),
         "add_rule": node.rules.add,
         "drop_rule": node.rules.discard,
         "stop": _end,
