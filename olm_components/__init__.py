@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from olm_components.components.catalog_source import CatalogSource
     from olm_components.components.cluster import Cluster
+    from olm_components.components.cluster_catalog import ClusterCatalog
+    from olm_components.components.cluster_extension import ClusterExtension
     from olm_components.components.installation import OlmInstallation
     from olm_components.components.olm_stack import OlmStack
     from olm_components.components.operator_group import OperatorGroup
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 __all__ = [
     "CatalogSource",
     "Cluster",
+    "ClusterCatalog",
+    "ClusterExtension",
     "OlmInstallation",
     "OlmStack",
     "OperatorArgs",
@@ -24,6 +28,8 @@ __all__ = [
 _MODULES = {
     "CatalogSource": "catalog_source",
     "Cluster": "cluster",
+    "ClusterCatalog": "cluster_catalog",
+    "ClusterExtension": "cluster_extension",
     "OlmInstallation": "installation",
     "OlmStack": "olm_stack",
     "OperatorArgs": "subscription",

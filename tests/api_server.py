@@ -9,7 +9,6 @@ from urllib.parse import parse_qs, urlsplit
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import Client
-from olm_components.cluster.dry_run import SERVICE_ACCOUNT
 
 CONTEXT, UID = "memory", "uid-of-kube-system"
 
@@ -20,7 +19,6 @@ class ApiServer(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.kinds = [each for each in vars(kinds).values() if isinstance(each, kinds.Kind)]
-        self.kinds.append(SERVICE_ACCOUNT)
         self.objects, self.events, self.writes = {}, [], []
         # Gives the status with which to refuse a request, if any.
         self.refuse = lambda method, path: None

@@ -49,7 +49,7 @@ def named_image(text: str) -> tuple[str, str]:
     help="Read this index image in place of the CatalogSource NAME, which stays `existing`.",
 )
 @click.option("--force", is_flag=True, help="Replace the stack's file and lock.")
-@click.option("--dry-run", is_flag=True, help="Print the stack file; read no catalog.")
+@click.option("--dry-run", is_flag=True, help="Print the stack file, and write nothing.")
 @options.offline
 def command(
     stack: str,
@@ -79,6 +79,7 @@ def command(
     from olm_components.stack.lock import lock_content, pin_changes
     from olm_components.workflow.importing.declare import declare
     from olm_components.workflow.importing.exported import read_exported
+    from olm_components.workflow.importing.extensions import declare_extensions
     from olm_components.workflow.importing.import_stack import (
         found_on,
         locked_at,
@@ -96,16 +97,19 @@ def command(
     declaration = {"cluster": {"context": context}, "olm": "existing"}
     bare = load_stack(file, {file: stack_text(file, declaration)})
     with options.workspace(offline).access(bare) as access:
+        state, owner = None, f"{project_name(Path())}/{stack}"
         if files:
             piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in files else b""
             found = read_exported(files, "".join(namespaces), piped)
             found.images.update(catalog_images)
         else:
             state = Baseline.live(access).state
-            found = found_on(state, namespaces, f"{project_name(Path())}/{stack}")
+            found = found_on(state, namespaces, owner)
             found.images.update(catalog_images)
             name_hosted_images(found, state, access)
         sections, csvs = declare(found, manage_catalogs or bool(files), pin_all=not files)
+        if state and state.v1:
+            found.notes += declare_extensions(state.v1, namespaces, owner, sections, access)
         for note in found.notes:
             options.progress(note)
         if not sections:

@@ -174,6 +174,14 @@ class Client:
         path = kind.path(body["metadata"].get("namespace"))
         return self.request("POST", f"{path}?fieldManager={FIELD_MANAGER}", kind.type_meta | body)
 
+    def put(self, kind: Kind, body: Object) -> Object:
+        """Replace the object at the resourceVersion that it names. With none, create it."""
+        metadata = body["metadata"]
+        if "resourceVersion" not in metadata:
+            return self.create(kind, body)
+        path = kind.path(metadata.get("namespace"), metadata["name"])
+        return self.request("PUT", f"{path}?fieldManager={FIELD_MANAGER}", kind.type_meta | body)
+
     def apply(self, body: Object, dry_run: bool = False, manager: str = FIELD_MANAGER) -> Object:
         """Apply on the server's side, taking conflicting fields."""
         kind = self.discover(body["apiVersion"], body["kind"])

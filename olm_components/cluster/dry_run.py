@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from olm_components.cluster.client import ApiError, Client, Object, despite_conflicts, ignoring
-from olm_components.cluster.kinds import Kind
+from olm_components.cluster.kinds import SERVICE_ACCOUNT, Kind
 from olm_components.cluster.rights import we_may
 from olm_components.model.dry_run import Cause, Ground, Refusal, Right, Write
 from olm_components.model.manifest import Api, list_at
 
-SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 # Every cluster has this namespace, and every namespace this account.
 _STAND_IN = "default"
 # A Status does not say which admission plugin refused, other than in these words of Kubernetes.

@@ -24,6 +24,12 @@ def read_objects(
     client: Client, manifests: Iterable[Object]
 ) -> tuple[dict[str, Object], dict[str, str]]:
     """Return the objects that exist, and why others were refused, each by its identity."""
+    return read_references(client, set(map(ObjectReference.to, manifests)))
+
+
+def read_references(
+    client: Client, references: Iterable[ObjectReference]
+) -> tuple[dict[str, Object], dict[str, str]]:
     found, refused = {}, {}
 
     def read(reference: ObjectReference) -> None:
@@ -36,7 +42,7 @@ def read_objects(
             refused[str(reference)] = str(error) if error.status == 403 else f"HTTP {error.status}"
 
     with ThreadPoolExecutor(_READERS) as pool:
-        list(pool.map(read, set(map(ObjectReference.to, manifests))))
+        list(pool.map(read, references))
     return found, refused
 
 

@@ -9,7 +9,7 @@ from olm_components.cluster.client import ApiError, Client, true_condition
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError, spelled_out
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
-from olm_components.planner.v0.diagnosis import pod_troubles
+from olm_components.planner.health import pod_troubles
 
 
 def error_of_lines(*lines: str) -> OlmError:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict, Unpack
 
-from pulumi import Input, Output, Resource, ResourceOptions
+from pulumi import Input, Output, ResourceOptions
 
-from olm_components.components.base import Component, if_known, once
+from olm_components.components.base import Component, once
 from olm_components.components.catalog_source import CatalogSource
 from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.installation import OlmInstallation
 from olm_components.components.operator_group import OperatorGroup
 from olm_components.components.register.group import register_group
 from olm_components.components.register.namespace import (
-    announce,
+    announce_when_known,
     preparation_inputs,
     refuse_blocked,
     register_namespace,
@@ -112,7 +112,7 @@ class Subscription(Component):
             [source.revision for source in sources],
             [prepared, group, *sources],
         )
-        Output.all(_announce(planned, rollout))
+        announce_when_known(planned, rollout)
 
         versions = planned.apply(lambda p: {op.package: op.to for op in p.plan.operators})
         # Each package's installed version, and this one's.
@@ -130,8 +130,3 @@ def _arguments(operator: OperatorArgs) -> dict[str, Any]:
         waits = spec.apply(lambda known: catalog.ready.id if known and known.address else "")
         given["catalog"] = Output.all(catalog.declared, waits).apply(lambda values: values[0])
     return given
-
-
-async def _announce(planned: Output[Planned], rollout: Resource) -> None:
-    known = await if_known(planned)
-    announce(known.plan if known else None, rollout)

@@ -86,3 +86,24 @@ PLAN_CODES = Codes(
     }
 )
 finding = PLAN_CODES.finding
+
+# Those that only a plan with an operator under OLM v1 can hold.
+V1_CODES = Codes(
+    {
+        "v1-bundle-refused": FATAL,
+        "v1-api-removed": ERROR,
+        "v1-name-refused": ERROR,
+        "v1-pin-inexact": FATAL,
+        "v1-crd-refused": ERROR,
+        "v1-crd-shared": FATAL,
+        "v1-object-taken": FATAL,
+        "v1-reinstall-needed": FATAL,
+        "v1-conversion-webhook": ERROR,
+        "v1-still-required": ERROR,
+        "v1-webhooks": ERROR,
+        "v1-scope-widens": WARNING,
+        "v1-catalog-visible": WARNING,
+        "v1-channel-unnamed": INFO,
+        "v1-installer": Code(Severity.INFO, acceptable=False),
+    }
+)

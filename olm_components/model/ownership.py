@@ -19,6 +19,8 @@ OBJECTS = "olm-components.io/objects"
 SECRETS = "olm-components.io/secrets"
 # Its value is a time. Changing it makes OLM look at the object again.
 PROMPT = "olm-components.io/prompt"
+# On a ClusterExtension: the bundle at which its last rollout was to end.
+HEADING = "olm-components.io/heading"
 # What we and pulumi-kubernetes add to a declared object's annotations starts with one of these.
 MARK_PREFIXES = ("olm-components.io/", "pulumi.com/")
 

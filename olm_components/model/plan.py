@@ -45,7 +45,7 @@ class Hop(Struct, frozen=True):
     csv: str
     version: str
     image: str = ""
-    # install, replaces, skips or skipRange.
+    # install, replaces, skips or skipRange; under OLM v1 also rebuild.
     edge: str = "install"
 
 
@@ -62,6 +62,8 @@ class OperatorPlan(Struct, frozen=True, kw_only=True, rename="camel"):
     findings: tuple[Finding, ...] = ()
     # The operators that pulled this one in; empty if the stack declares it.
     required_by: tuple[str, ...] = ()
+    # "v1" for an operator under OLM v1. JSON has it for no other.
+    olm: str | UnsetType = UNSET
 
     @property
     def key(self) -> OperatorKey:

@@ -61,6 +61,9 @@ class UpgradePath:
     live_csv: Manifest | None = None
     # The operator is removed, and hops[0] installed over the CRDs that it leaves.
     reinstall: bool = False
+    # The OLM that takes the hops, and the one that runs the operator now if that is the other.
+    olm: str = "v0"
+    former_olm: str = ""
     placement: Placement = Placement()
     # May pull an image, and raises OlmError.
     contents: Callable[[Bundle], BundleContents] = _unreadable

@@ -41,7 +41,7 @@ class Arguments:
         for key, name in names.items():
             if offered[name].required and name not in found:
                 raise self._error(f"{key} is required")
-        if "catalog_name" in offered:
+        if {"catalog", "catalog_name"} <= offered.keys():
             # Python has one argument for both, which a schema cannot type.
             if ("catalog" in found) == ("catalog_name" in found):
                 raise self._error(f"give {found['package']} one of catalog and catalogName")

@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from olm_components.cluster.objects import repair
 from olm_components.cluster.v0 import claims, readiness, removal, reservations, subscriptions
+from olm_components.cluster.v0.observe import all_csvs
 from olm_components.cluster.v0.rollout import roll_out
+from olm_components.cluster.v1 import catalogs as cluster_catalogs
+from olm_components.cluster.v1.removal import remove
 from olm_components.cluster.waiting import Run
 from olm_components.model.ownership import CLAIM, OLM_KEY, OWNER, catalog_key, operator_key
 from olm_components.model.plan import Finding
@@ -17,6 +20,7 @@ from olm_components.model.v0 import provider_inputs as inputs
 from olm_components.model.v0.api import InstallPlan
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.work import Uninstall
+from olm_components.planner.v0.removal import crds_in_use
 from olm_components.planner.v0.subscription_diff import records
 
 
@@ -53,6 +57,11 @@ def _wait_for_catalog(run: Run, new: inputs.CatalogReady, _: object) -> None:
 
 def _prepare(run: Run, new: inputs.Prepare, _: object) -> None:
     removal.prepare(run, new.work)
+    owner = OWNER, new.work.owner
+    for each in new.work.extensions:
+        _remove_extension(run, each, owner)
+    for name in new.work.cluster_catalogs:
+        cluster_catalogs.delete(run, name, owner, leaving=True)
     repair(run, new.repairs)
 
 
@@ -95,6 +104,42 @@ def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
         repair(run, new.repairs)
 
 
+def _serve(run: Run, new: inputs.ServeCatalog, old: inputs.ServeCatalog | None) -> None:
+    cluster_catalogs.serve(run, new.name, new.image, new.owner, new.claim)
+    if old and old.name != new.name:
+        cluster_catalogs.delete(run, old.name, (CLAIM, old.claim), leaving=True)
+
+
+def _stop_serving(run: Run, old: inputs.ServeCatalog) -> None:
+    cluster_catalogs.delete(run, old.name, (CLAIM, old.claim))
+
+
+def _extend(run: Run, new: inputs.Extend, old: inputs.Extend | None) -> None:
+    # These load much of the planner, which a stack without extensions does not need.
+    from olm_components.cluster.v1.rollout import Rollout, annotate
+    from olm_components.workflow.planning.trail import current_trail
+
+    if old and old.settings.package != new.settings.package:
+        _retract(run, old)
+    if new.work and new.work.steps:
+        Rollout(run, new.settings, new.work, {CLAIM: new.claim, **current_trail()}).walk()
+    else:
+        annotate(run, new.settings, {CLAIM: new.claim})
+    repair(run, new.repairs)
+
+
+def _retract(run: Run, old: inputs.Extend) -> None:
+    operator = Uninstall(old.settings.namespace, old.settings.package)
+    _remove_extension(run, operator, (CLAIM, old.claim))
+
+
+def _remove_extension(run: Run, operator: Uninstall, mark: tuple[str, str]) -> None:
+    def in_use() -> set[str]:
+        return crds_in_use(all_csvs(run.client))
+
+    remove(run, operator.package, mark, in_use, operator.returning, operator.namespace_needed)
+
+
 _ALL: tuple[Handler[Any], ...] = (
     # The protocol itself compares the cluster's identity, since every resource depends on it.
     Handler(inputs.Identity),
@@ -105,5 +150,7 @@ _ALL: tuple[Handler[Any], ...] = (
     Handler(inputs.Prepare, _prepare, _withdraw),
     Handler(inputs.Subscribe, _subscribe, _unsubscribe),
     Handler(inputs.RollOut, _roll_out),
+    Handler(inputs.ServeCatalog, _serve, _stop_serving),
+    Handler(inputs.Extend, _extend, _retract),
 )
 HANDLERS: Mapping[str, Handler[Any]] = {handler.inputs_type.token: handler for handler in _ALL}

@@ -185,6 +185,39 @@ COMPONENTS = {
             "versions": Argument(dict[str, str], "The installed version of each package."),
         },
     ),
+    "ClusterCatalog": Offered(
+        "A catalog for OLM v1. It is ready when it serves the declared content.",
+        {
+            **_CLUSTER,
+            "image": Argument(
+                str, "A file-based catalog image. A tag is looked up on every run.", required=True
+            ),
+            "catalog_name": Argument(str, "Its name on the cluster, if not the component's."),
+            **_OWNER,
+            **_TIMEOUT,
+        },
+        {"catalog_name": Argument(str, "Its name on the cluster.")},
+    ),
+    "ClusterExtension": Offered(
+        "An operator under OLM v1, at a pinned version. A preview shows each upgrade, and each is "
+        "pinned in turn. It is ready when the pinned version's Deployments are.",
+        {
+            **_CLUSTER,
+            "catalog": _plain(
+                Reference("ClusterCatalog"), "This program's catalog.", required=True
+            ),
+            "package": Argument(str, "The package's name in the catalog.", required=True),
+            "namespace": Argument(str, "The namespace in which it runs.", required=True),
+            "version": Argument(str, "The version to stop at.", required=True),
+            **{
+                key: _OPERATOR[key]
+                for key in ("channel", "allow_reinstall", "on_removal", "accept")
+            },
+            **_OWNER,
+            **_TIMEOUT,
+        },
+        {"version": Argument(str, "The version that is installed.")},
+    ),
     "OlmStack": Offered(
         "OLM, the catalogs and the operators of a stack file, as its lock pins them.",
         {

@@ -66,6 +66,12 @@ def _rehearse(locked: LockedStack, cluster: OlmCluster, settings: RehearsalSetti
     with contextlib.ExitStack() as stack:
         baseline, former = stack.enter_context(baseline_named(locked, settings.against))
         plan = plan_stack(locked, baseline).plan
+        if any(op.olm == "v1" for op in plan.operators) or (
+            former and former.stack.declaration.v1_catalogs
+        ):
+            raise OlmError(
+                "only operators under OLM v0 can be rehearsed, and this stack has `olm: v1`"
+            )
         if plan.blocked:
             return result(passed=False, checks=(blocked(plan),))
         plan, left_out = _within_stack(locked, plan)

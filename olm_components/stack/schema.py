@@ -82,6 +82,8 @@ class ChildEntry(Fields, frozen=True):
 
 class OperatorEntry(Fields, frozen=True):
     catalog: str
+    # Which OLM runs it: a Subscription under v0, or a ClusterExtension under v1.
+    olm: Literal["v0", "v1"] = "v0"
     package: str = ""
     channel: str = ""
     version: str = ""
@@ -98,7 +100,7 @@ class OperatorEntry(Fields, frozen=True):
     accept: tuple[Acceptance, ...] = ()
     # Versions at which `lock`, `bump` and `promote` never stop.
     avoid: tuple[Avoidance, ...] = ()
-    # Of its Subscription.
+    # Of its Subscription or ClusterExtension.
     labels: dict[str, str] = {}
 
 
@@ -120,3 +122,14 @@ class Declaration(Fields, frozen=True):
     owner: str = ""
     # Seconds that one step of a rollout may take.
     timeout: Annotated[int, Meta(gt=0, le=1_000_000_000)] = DEFAULT_TIMEOUT
+
+    @property
+    def v1_catalogs(self) -> set[str]:
+        """The catalogs that get a ClusterCatalog."""
+        return {entry.catalog for entry in self.operators.values() if entry.olm == "v1"}
+
+    @property
+    def v1_only_catalogs(self) -> set[str]:
+        """Those that get no CatalogSource. Under v0, any catalog may supply a dependency."""
+        under_v0 = any(entry.olm == "v0" for entry in self.operators.values())
+        return set() if under_v0 else self.v1_catalogs

@@ -17,6 +17,7 @@ from olm_components.model.v0.desired import (
     DesiredOperator,
 )
 from olm_components.model.v0.phases import Approval
+from olm_components.model.v1.desired import DesiredExtension
 from olm_components.planner.v0.pins import dependencies_first
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Lock, LockedOperator
@@ -41,6 +42,8 @@ def desired_namespace(
     revisions: SecretRevisions = lambda names: {},
 ) -> DesiredNamespace:
     """Apply the rules and defaults of a namespace, for stack files and components alike."""
+    extensions = tuple(_extension(op) for op in operators if op.entry.olm == "v1")
+    operators = [op for op in operators if op.entry.olm == "v0"]
     approvals = {op.entry.install_plan_approval: op.name for op in operators if op.locked.asked}
     if len(approvals) > 1:
         raise error(
@@ -49,7 +52,8 @@ def desired_namespace(
             "Manual. Give one of them a namespace of its own",
         )
     desired = tuple(_operator(operator, revisions) for operator in operators)
-    return DesiredNamespace(name, group=_group(name, operators, group, error), operators=desired)
+    group = _group(name, operators, group, error)
+    return DesiredNamespace(name, group=group, operators=desired, extensions=extensions)
 
 
 def _group(
@@ -71,6 +75,11 @@ def _group(
         return group
     own_only = any(operator.locked.own_namespace_only for operator in operators)
     return DesiredGroup(spec=OperatorGroupSpec(target_namespaces=(name,) if own_only else ()))
+
+
+def _extension(operator: PinnedOperator) -> DesiredExtension:
+    """An extension has a part of what an operator under v0 has, by the same rules."""
+    return msgspec.convert(plain(_operator(operator, lambda names: {})), DesiredExtension)
 
 
 def _operator(operator: PinnedOperator, revisions: SecretRevisions) -> DesiredOperator:
@@ -122,7 +131,11 @@ def desired_namespaces(
 def _by_namespace(stack: StackFile, lock: Lock) -> dict[str, list[PinnedOperator]]:
     """Pair each pin with its entry. A dependency has none, and takes its namespace's approval."""
     entries, pins = stack.declaration.operators, lock.operators.items()
-    approvals = {pin.namespace: entries[n].install_plan_approval for n, pin in pins if pin.asked}
+    approvals = {
+        pin.namespace: entries[n].install_plan_approval
+        for n, pin in pins
+        if pin.asked and entries[n].olm == "v0"
+    }
     operators: dict[str, list[PinnedOperator]] = {n: [] for n in stack.declaration.namespaces}
     for name, pin in pins:
         approval = approvals.get(pin.namespace, Approval.MANUAL)
@@ -138,10 +151,12 @@ def _after(
     for name, entry, _ in operators:
         for index, other in enumerate(entry.depends_on):
             if lock.operators[other].namespace == namespace:
+                both = {entry.olm, stack.declaration.operators[other].olm} == {"v0"}
+                how = "OLM installs both with one InstallPlan" if both else "there is no order"
                 raise stack.error(
                     ("operators", name, "dependsOn", index),
-                    f"{other} is in namespace {namespace} too, where OLM installs both with one "
-                    "InstallPlan. Give one of them a namespace of its own, or drop this line",
+                    f"{other} is in namespace {namespace} too, where {how}. Give one of them a "
+                    "namespace of its own, or drop this line",
                 )
             found.add(lock.operators[other].namespace)
     return tuple(sorted(found))
@@ -196,8 +211,8 @@ def _check_children(stack: StackFile, lock: Lock) -> None:
 def _check_locked_catalogs(stack: StackFile, lock: Lock) -> None:
     ends: dict[tuple[str, str, str], tuple[str, str]] = {}
     for name, pin in lock.operators.items():
-        if stack.declaration.catalogs[pin.catalog].locked:
-            entry = stack.declaration.operators.get(name)
+        entry = stack.declaration.operators.get(name)
+        if stack.declaration.catalogs[pin.catalog].locked and not (entry and entry.olm == "v1"):
             end = "" if entry and entry.install_plan_approval == Approval.AUTOMATIC else pin.csv
             other, its = ends.setdefault((pin.catalog, pin.package, pin.channel), (name, end))
             if its != end:

@@ -14,6 +14,13 @@ from olm_components.stack.schema import CatalogEntry, Declaration, OlmEntry, Ope
 
 Complain = Callable[[FieldPath, str], InputError]
 
+_NOT_IN_V1 = {
+    "config": "OLM v1 has no settings for an operator's pods",
+    "targetNamespaces": "under OLM v1 an operator watches all namespaces",
+    "installPlanApproval": "OLM v1 has no InstallPlans, and is held at an exact pin",
+    "children": "an operator under OLM v1 cannot manage Subscriptions for the stack",
+}
+
 
 def validate(declaration: Declaration, error: Complain) -> None:
     if isinstance(declaration.olm, OlmEntry):
@@ -70,6 +77,26 @@ def _operator(where: FieldPath, entry: OperatorEntry, stack: Declaration, error:
             hint = did_you_mean(name, stack.operators)
             raise error((*where, "dependsOn", index), f"no operator {name!r} is declared; {hint}")
     validate_operator(where, entry, error)
+    if entry.olm == "v1":
+        _extension(where, entry, stack, error)
+
+
+def _extension(where: FieldPath, entry: OperatorEntry, stack: Declaration, error: Complain) -> None:
+    """Refuse what OLM v1's standard profile has no field for, so that nothing is ignored."""
+    given = plain(entry)
+    for field, why in _NOT_IN_V1.items():
+        if given.get(field):
+            raise error((*where, field), f"{why}. Take {field} out, or stay with `olm: v0`")
+    if not stack.pull_bundles:
+        cause = "OLM v1 has no approval before which to check a bundle, so the plan must read it"
+        raise error(("pullBundles",), cause)
+    catalog = stack.catalogs[entry.catalog]
+    if not catalog.image:
+        cause = f"OLM v1 reads only catalog images, so give catalog {entry.catalog} an `image`"
+        raise error((*where, "catalog"), cause)
+    for field in plain(catalog).keys() - {"image"} if stack.v1_only_catalogs else ():
+        cause = f"only OLM v1 uses this catalog, and a ClusterCatalog of ours takes no {field}"
+        raise error(("catalogs", entry.catalog, field), cause)
 
 
 def validate_operator(where: FieldPath, entry: OperatorEntry, error: Complain) -> None:

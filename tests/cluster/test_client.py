@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from olm_components.cluster.client import ApiError, Client
+from olm_components.cluster.data import count_objects
 from olm_components.cluster.kinds import POD
-from olm_components.cluster.v0.removal import count_objects
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.errors import OlmError
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT

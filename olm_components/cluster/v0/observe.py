@@ -8,6 +8,7 @@ import msgspec
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client, Object, Objects
+from olm_components.cluster.v1.observe import observe_v1
 from olm_components.cluster.watch import Scope
 from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.ownership import OWNER
@@ -51,13 +52,15 @@ def all_csvs(client: Client) -> list[api.ClusterServiceVersion]:
 
 
 def observe(client: Client) -> ClusterState:
-    listed = _list(
-        client,
-        *scopes(None),
-        Scope(kinds.CATALOG_SOURCE),
-        Scope(kinds.NAMESPACE),
-        Scope(kinds.DEPLOYMENT, None, "app=catalog-operator"),
-    )
+    with ThreadPoolExecutor(1) as pool:
+        v1 = pool.submit(observe_v1, client)
+        listed = _list(
+            client,
+            *scopes(None),
+            Scope(kinds.CATALOG_SOURCE),
+            Scope(kinds.NAMESPACE),
+            Scope(kinds.DEPLOYMENT, None, "app=catalog-operator"),
+        )
     grouped: dict[str, dict[kinds.Kind, Objects]] = defaultdict(lambda: defaultdict(list))
     for scope in scopes(None):
         for item in listed[scope.kind]:
@@ -79,6 +82,7 @@ def observe(client: Client) -> ClusterState:
             for item in listed[kind]
         },
         labels={name: fields.get("labels", {}) for name, fields in metadata.items()},
+        v1=v1.result(),
     )
 
 

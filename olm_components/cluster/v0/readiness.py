@@ -10,7 +10,8 @@ from olm_components.cluster.v0.observe import ORIGINALS
 from olm_components.cluster.waiting import Run
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.v0 import api
-from olm_components.planner.v0.diagnosis import csv_trouble, rolled_out
+from olm_components.planner.health import rolled_out
+from olm_components.planner.v0.diagnosis import csv_trouble
 
 PACKAGES_API = "v1.packages.operators.coreos.com"
 

@@ -1,11 +1,9 @@
 """Removes an operator. Its data stays unless the policy on its Subscription says otherwise."""
 
-from collections.abc import Iterator
-
 import msgspec
 
-from olm_components.cluster import kinds
-from olm_components.cluster.client import ApiError, Client, Objects
+from olm_components.cluster import data, kinds
+from olm_components.cluster.client import Client
 from olm_components.cluster.v0.observe import all_csvs, observe_namespace
 from olm_components.cluster.v0.reservations import reserve
 from olm_components.cluster.v0.subscriptions import set_approval
@@ -15,8 +13,6 @@ from olm_components.model.v0 import api
 from olm_components.model.v0.phases import Approval, InstallPlanPhase
 from olm_components.model.v0.work import Preparation, Uninstall
 from olm_components.planner.v0.removal import crds_in_use, owned_crds
-
-_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 def prepare(run: Run, preparation: Preparation) -> None:
@@ -62,7 +58,7 @@ def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
 
     # First, while the operator can still run their finalizers.
     for name in crds:
-        _delete_custom_resources(run, name)
+        data.delete_custom_resources(run, name)
     if subscription:
         if not operator.returning and claim:
             # A dependency would upgrade as soon as nothing holds it back.
@@ -85,14 +81,9 @@ def uninstall(run: Run, operator: Uninstall, claim: str | None = None) -> None:
         run.until_gone(kinds.DEPLOYMENT, namespace, _deployments_of(client, namespace, names))
 
     if policy.delete_crds:
-        for name in crds:
-            client.delete(kinds.CRD, name)
-        run.until_gone(kinds.CRD, None, set(crds))
+        data.delete_crds(run, crds)
     if policy.delete_namespace and not operator.namespace_needed:
-        rest = observe_namespace(client, namespace)
-        if not rest.subscriptions and not rest.csvs:
-            client.delete(kinds.NAMESPACE, namespace)
-            run.until_gone(kinds.NAMESPACE, None, {namespace})
+        data.delete_unused_namespace(run, namespace)
 
 
 def _deployments_of(client: Client, namespace: str, csvs: set[str]) -> set[str]:
@@ -102,48 +93,3 @@ def _deployments_of(client: Client, namespace: str, csvs: set[str]) -> set[str]:
         if (owners := deployment["metadata"].get("ownerReferences"))
         and all(owner["name"] in csvs for owner in owners)
     }
-
-
-def kind_of_crd(client: Client, name: str) -> kinds.Kind | None:
-    if (crd := client.get(kinds.CRD, name)) is None:
-        return None
-    # The stored version needs no conversion webhook.
-    version = max(crd["spec"]["versions"], key=lambda v: (v["served"], v["storage"]))
-    return kinds.Kind.of_crd(crd, version["name"])
-
-
-def _delete_custom_resources(run: Run, crd: str) -> None:
-    if kind := kind_of_crd(run.client, crd):
-        for item in run.client.list(kind):
-            run.client.delete(kind, item["metadata"]["name"], item["metadata"].get("namespace"))
-        run.until_gone(kind, None, None)
-
-
-def _names(client: Client, kind: kinds.Kind, namespace: str | None) -> Objects:
-    return client.request("GET", kind.path(namespace), accept=_METADATA).get("items") or []
-
-
-def count_custom_resources(client: Client, crd: str) -> int | None:
-    """Return how many there are, or None if they cannot be listed."""
-    try:
-        kind = kind_of_crd(client, crd)
-        return len(_names(client, kind, None)) if kind else 0
-    except ApiError:
-        return None
-
-
-def count_objects(client: Client, namespace: str) -> int | None:
-    try:
-        return sum(len(_names(client, kind, namespace)) for kind in _stored_kinds(client))
-    except ApiError:
-        return None
-
-
-def _stored_kinds(client: Client) -> Iterator[kinds.Kind]:
-    """Yield what a namespace's deletion removes. Go writes an empty list as null."""
-    groups = client.request("GET", "/apis").get("groups") or ()
-    for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
-        for resource in client.request("GET", kinds.api_path(version)).get("resources") or ():
-            deletable = "deletecollection" in (resource.get("verbs") or ())
-            if resource["namespaced"] and deletable and resource["kind"] != "Event":
-                yield kinds.Kind(version, resource["kind"], resource["name"])

@@ -21,8 +21,8 @@ from olm_components.model.v0.api import GENERATED_BY, InstallPlan, Subscription
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.work import Goal
+from olm_components.planner.health import pod_troubles
 from olm_components.planner.v0 import child_rollout, rollout
-from olm_components.planner.v0.diagnosis import pod_troubles
 
 # OLM may serve a catalog's old content for a few seconds, so a wrong answer is asked for again.
 _TRIES = 5
@@ -129,7 +129,7 @@ class _Rollout:
 
     def _act(self, move: rollout.Move, state: NamespaceState, done: int) -> None:
         if isinstance(move, rollout.Wait):
-            if self._waited(move.why) >= move.seconds and move.then:
+            if self._waited(move.why) >= move.patience(self._tries["prompt"]) and move.then:
                 self._watch.refresh()
                 state = namespace_state(self._watch.objects)
                 again = self._decide(state)
@@ -157,6 +157,7 @@ class _Rollout:
                 status = _cleared_status() | {"installedCSV": csv, "currentCSV": csv}
                 self._patch(subscription, {"status": status})
             case rollout.Prompt(plan):
+                self._tries["prompt"] += 1
                 self._patch(plan, {"metadata": {"annotations": {PROMPT: str(time.time())}}})
             case rollout.DeleteDeployment(name, uid):
                 self._say(f"deleting Deployment {name}, whose selector changes")

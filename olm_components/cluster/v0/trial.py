@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError, Client, ignoring
-from olm_components.cluster.dry_run import SERVICE_ACCOUNT, try_write
+from olm_components.cluster.dry_run import try_write
 from olm_components.cluster.rights import account_may, account_user
 from olm_components.model.dry_run import Answers, Right, Write
 from olm_components.model.manifest import at
@@ -36,7 +36,7 @@ def ask(client: Client, questions: Mapping[str, Questions]) -> dict[str, Answers
         refusals = [each for each in asking.map(attempt, asked.writes) if each]
         if not asked.account:
             return Answers(refusals)
-        missing = not _exists(client, SERVICE_ACCOUNT, asked.account, asked.namespace)
+        missing = not _exists(client, kinds.SERVICE_ACCOUNT, asked.account, asked.namespace)
         may = partial(account_may, client, asked.namespace, asked.account)
         try:
             rights = dict(zip(asked.rights, asking.map(may, asked.rights), strict=True))

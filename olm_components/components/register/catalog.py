@@ -1,4 +1,4 @@
-"""The resources that write a CatalogSource, and what serves it."""
+"""The resources that write a CatalogSource and what serves it, or a ClusterCatalog."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,9 +12,14 @@ from olm_components.model.kubernetes import ObjectReference, digest_of, plain
 from olm_components.model.manifest import Manifest
 from olm_components.model.ownership import owner_of
 from olm_components.model.v0.desired import DesiredCatalog
+from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.provider_inputs import CatalogReady
 from olm_components.model.v0.work import Preparation
+from olm_components.model.v1.desired import DesiredClusterCatalog
+from olm_components.model.v1.observed import V1State
 from olm_components.planner.v0.objects import catalog_manifest
+from olm_components.planner.v1.catalogs import catalog_findings
+from olm_components.report.escape import one_line
 
 _REVISION = "olm-components.io/revision"
 
@@ -53,6 +58,16 @@ def register_catalog(
     ready = parent.resource(CatalogReady, name, inputs, after=[source])
     parent.register_outputs({})
     return ready, revision
+
+
+def serving_inputs(
+    wanted: DesiredClusterCatalog, owner: str, state: ClusterState
+) -> dict[str, Any]:
+    """Return the inputs of the resource that writes a ClusterCatalog."""
+    pending = [
+        one_line(each.message) for each in catalog_findings(wanted, owner, state.v1 or V1State())
+    ]
+    return {"name": wanted.name, "image": wanted.image, "owner": owner, "pending": pending}
 
 
 def _annotations(

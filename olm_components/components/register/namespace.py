@@ -8,7 +8,7 @@ import pulumi
 from msgspec.structs import replace
 from pulumi import Input, Output, Resource
 
-from olm_components.components.base import Component
+from olm_components.components.base import Component, if_known
 from olm_components.components.register.repairs import repair_inputs, secret_values
 from olm_components.components.register.state import State
 from olm_components.model.errors import OlmError
@@ -23,6 +23,7 @@ from olm_components.planner.v0.subscription_diff import spec_for
 from olm_components.report.escape import one_line
 from olm_components.report.preview import needs_attention, render_preview
 from olm_components.report.text import render_text
+from olm_components.workflow.planning.both_olms import settings_of
 from olm_components.workflow.planning.saved import hold_to_saved
 from olm_components.workflow.planning.stack_plan import Planned
 
@@ -34,9 +35,10 @@ def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> 
     if planned.plan.blocked:
         raise OlmError(render_text(planned.plan, width=100))
     # Pulumi's own guard would come too late: operators are removed before the rollouts.
-    if protected and (leaving := planned.work.preparation.uninstall):
+    preparation = planned.work.preparation
+    if protected and (leaving := (*preparation.uninstall, *preparation.extensions)):
         raise OlmError(f"{leaving[0].package} would be removed, but the component is protected")
-    if planned.removals or planned.work.preparation.uninstall or planned.work.preparation.catalogs:
+    if planned.removals or preparation.removes:
         State.read().check_removals(planned, cluster)
     if cluster.live:
         hold_to_saved(replace(planned.plan, cluster_uid=cluster.uid), planned.desired.whole)
@@ -48,6 +50,8 @@ def preparation_inputs(preparation: Preparation, repairs: Iterable[Repair] = ())
     pending += [f"hold {held.namespace}/{held.package}" for held in preparation.hold]
     pending += [f"remove {gone.namespace}/{gone.package}" for gone in preparation.uninstall]
     pending += [f"remove catalog {gone.namespace}/{gone.name}" for gone in preparation.catalogs]
+    pending += [f"remove extension {gone.package}" for gone in preparation.extensions]
+    pending += [f"remove ClusterCatalog {name}" for name in preparation.cluster_catalogs]
     inputs, lines = repair_inputs(repairs)
     return {"work": plain(preparation), "repairs": inputs, "pending": pending + lines}
 
@@ -103,6 +107,22 @@ def rollout_inputs(
     }
 
 
+def extension_inputs(planned: Planned, name: str, repairs: Iterable[Repair] = ()) -> dict[str, Any]:
+    """Return an Extension's inputs. It makes the `repairs` once the operator is ready."""
+    home, wanted = next(pair for pair in planned.desired.extensions if pair[1].name == name)
+    route, pending = planned.routes.get(name, (None, ()))
+    inputs, lines = repair_inputs(repairs)
+    plan = next(op for op in planned.plan.operators if op.key == (home.name, wanted.package))
+    return {
+        "settings": plain(settings_of(wanted, home.name, planned.desired)),
+        "version": wanted.version,
+        "work": plain(route),
+        "repairs": inputs,
+        "pending": list(map(one_line, [*pending, *lines])),
+        "findings": [_line(name, found) for found in plan.findings],
+    }
+
+
 def child_inputs(planned: Planned, parents: str, namespace: str, more: Sequence[str]) -> Any:
     """Return the inputs of the Rollout for the children in one namespace."""
     goal = child_goal(planned.work.goals[parents], namespace, planned.work)
@@ -148,6 +168,14 @@ def announce(plan: Plan | None, resource: Resource) -> None:
 
     if text:
         resource.urn.apply(send)  # type: ignore[arg-type]
+
+
+def announce_when_known(planned: Output[Planned], resource: Resource) -> None:
+    async def later() -> None:
+        known = await if_known(planned)
+        announce(known.plan if known else None, resource)
+
+    Output.all(later())
 
 
 def _line(name: str, found: Finding) -> str:

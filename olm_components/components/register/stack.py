@@ -11,11 +11,12 @@ from pulumi.output import UNKNOWN
 
 from olm_components.components.base import FIRST_KINDS, FORCE, Component, once
 from olm_components.components.cluster import Observed
-from olm_components.components.register.catalog import register_catalog
+from olm_components.components.register.catalog import register_catalog, serving_inputs
 from olm_components.components.register.group import group_references
 from olm_components.components.register.namespace import (
     announce,
     child_inputs,
+    extension_inputs,
     preparation_inputs,
     refuse_blocked,
     register_namespace,
@@ -36,6 +37,7 @@ from olm_components.model.ownership import APPLIED, owner_of
 from olm_components.model.v0 import provider_inputs
 from olm_components.model.v0.desired import DesiredNamespace
 from olm_components.model.v0.work import Preparation, Repair
+from olm_components.model.v1.desired import DesiredExtension
 from olm_components.planner.v0.objects import applied_digest, is_left_alone
 from olm_components.stack.load import StackFile
 from olm_components.workflow.connections import Access
@@ -72,7 +74,7 @@ class StackBuilder:
         self._revisions: dict[str, Output[str]] = {}
 
     def _find_repairs(self) -> dict[str, list[Repair]]:
-        """Return the repairs by the namespace whose rollout they follow; the rest come first."""
+        """Return the repairs by the rollout that they follow; the rest come first."""
         repairs: dict[str, list[Repair]] = defaultdict(list, {"": list(self._planned.repairs)})
         differences = self._planned.review.differences
         if not (self.observed and differences):
@@ -83,9 +85,14 @@ class StackBuilder:
                 desired, manifest = difference.desired, difference.desired.manifest
                 served = self.observed.client.discover(manifest["apiVersion"], manifest["kind"])
                 late = desired.operator and (desired.role == "after" or not served)
-                home = self._locked.lock.operators[desired.operator].namespace if late else ""
-                repairs[home].append(repair_of(difference, stored.get(identity)))
+                rollout = self._rollout_of(desired.operator) if late else ""
+                repairs[rollout].append(repair_of(difference, stored.get(identity)))
         return repairs
+
+    def _rollout_of(self, operator: str) -> str:
+        """Name the rollout that an operator is in: its namespace's or, under OLM v1, its own."""
+        own = operator in self._planned.routes
+        return f"extension {operator}" if own else self._locked.lock.operators[operator].namespace
 
     def _client(self) -> Any:
         if self.observed is None:
@@ -101,7 +108,9 @@ class StackBuilder:
         reservation = Preparation(preparation.reserve, preparation.owner)
         register_olm(olm, desired.olm, self._release, parent.cluster.derive(lambda _: reservation))
         work = preparation_inputs(replace(preparation, reserve=()), self._repairs[""])
-        prepared = parent.resource(provider_inputs.Prepare, self._prefix, work, after=[olm])
+        # First, so that no operator is removed for a move to a catalog that cannot be served.
+        served = [self._cluster_catalog(name, olm) for name in desired.cluster_catalogs]
+        prepared = parent.resource(provider_inputs.Prepare, self._prefix, work, [olm, *served])
         homes = {home.name: self._namespace(home, prepared) for home in desired.namespaces}
         catalogs = [
             self._catalog(name, olm, [prepared, *homes.get(catalog.namespace, ())])
@@ -109,22 +118,25 @@ class StackBuilder:
             if catalog.spec
         ]
         last: dict[str, list[Resource]] = {}
+        rollouts: list[Resource] = []
         for namespace in desired.namespaces:
             before = [prepared, *homes[namespace.name]]
             before += [resource for name in namespace.after for resource in last[name]]
-            last[namespace.name] = self._operators(namespace, catalogs, before)
+            units = [self._operators(namespace, catalogs, before)]
+            units += [self._extension(namespace, each, before) for each in namespace.extensions]
+            last[namespace.name] = [resource for unit in units for resource in unit]
+            rollouts += [unit[0] for unit in units if unit]
 
-        rollouts = {name: done[0] for name, done in last.items() if done}
         announce(plan if self.observed else None, prepared)
         done = [prepared, *catalogs, *(resource for some in last.values() for resource in some)]
-        ours = {(home.name, op.package) for home in desired.namespaces for op in home.operators}
+        ours = {(home.name, op.package) for home in desired.namespaces for op in home.everyone}
         summary = {
             op.name: {key: getattr(op, key) for key in ("package", "namespace", "channel")}
             | {"version": op.to}
             for op in plan.operators
             if (op.namespace, op.package) in ours
         }
-        return done, once(list(rollouts.values()), summary)
+        return done, once(rollouts, summary)
 
     def _component(
         self, kind: str, name: str, after: Iterable[Resource] = (), olm: Resource | None = None
@@ -157,6 +169,30 @@ class StackBuilder:
         known, nothing = Output.from_input(catalog), Output.from_input(Preparation())
         _, self._revisions[name] = register_catalog(component, known, servers, nothing, repaired)
         return component
+
+    def _cluster_catalog(self, name: str, olm: Resource) -> Resource:
+        desired = self._planned.desired
+        inputs = serving_inputs(desired.cluster_catalogs[name], desired.owner, self._state)
+        title = f"{self._prefix}/{name}"
+        return self._parent.resource(provider_inputs.ServeCatalog, title, inputs, [olm])
+
+    def _extension(
+        self, namespace: DesiredNamespace, wanted: DesiredExtension, before: list[Resource]
+    ) -> list[Resource]:
+        """Register an operator under OLM v1. Return its rollout, then its `after` objects."""
+        paused, name = namespace.paused, wanted.name
+        live = self._state.v1 and self._state.v1.extension(wanted.package)
+        if paused and not (live and owner_of(live) == self._parent.owner):
+            return []
+        ready = [*before, *self._apply(self._objects["before", name], before, paused)]
+        inputs = extension_inputs(self._planned, name, self._repairs[f"extension {name}"])
+        title = f"{self._prefix}/{wanted.package}"
+        rollout = self._parent.resource(provider_inputs.Extend, title, inputs, ready, paused)
+        hops_to_come = bool(inputs["pending"])
+        return [
+            rollout,
+            *self._apply(self._objects["after", name], [rollout], paused, hops_to_come),
+        ]
 
     def _group(self, namespace: DesiredNamespace, before: list[Resource]) -> list[Resource]:
         """Register the group with no component around it: each resource slows every preview."""

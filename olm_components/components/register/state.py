@@ -6,7 +6,7 @@ go before Pulumi's own delete phase, so its guard for protected resources would 
 
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from pulumi.runtime import mocks, settings
 
 from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference
+from olm_components.model.manifest import at
 from olm_components.model.ownership import Removal, catalog_key, operator_key, removal_of
 from olm_components.model.v0 import provider_inputs
 from olm_components.model.v0.observed import ClusterState
@@ -79,13 +80,25 @@ class State:
     def check_removals(self, planned: Planned, cluster: ClusterState) -> None:
         """Raise OlmError if the plan removes what this state never held, or what it protects."""
         work, owner = planned.work.preparation, planned.desired.owner
-        declared = {(n.name, o.package) for n in planned.desired.namespaces for o in n.operators}
+        declared = {(n.name, o.package) for n in planned.desired.namespaces for o in n.everyone}
         for operator in dict.fromkeys([*planned.removals, *work.uninstall]):
             key = operator_key(operator.namespace, operator.package)
             held = [stored for stored in self._stored if _subscribes(stored, operator)]
             if not held and (operator.namespace, operator.package) not in declared:
                 raise _never_held(key, owner)
             _check_unprotected(key, [*held, *self._data(operator, cluster)])
+        for operator in work.extensions:
+            key = f"ClusterExtension {operator.package}"
+            held = self._of(provider_inputs.Extend, operator.package, "settings", "package")
+            if not held and all(package != operator.package for _, package in declared):
+                raise _never_held(key, owner)
+            live = next(each for each in cluster.extensions if each.package == operator.package)
+            policy = Removal() if operator.returning else removal_of(live)
+            _check_unprotected(key, [*held, *self._doomed(operator, policy, live.crds)])
+        for name in work.cluster_catalogs:
+            if not (held := self._of(provider_inputs.ServeCatalog, name, "name")):
+                raise _never_held(f"ClusterCatalog {name}", owner)
+            _check_unprotected(f"ClusterCatalog {name}", held)
         for catalog in work.catalogs:
             key = catalog_key(catalog.namespace, catalog.name)
             identity = f"CatalogSource.operators.coreos.com/{catalog.namespace}/{catalog.name}"
@@ -93,12 +106,20 @@ class State:
                 raise _never_held(key, owner)
             _check_unprotected(key, [self.objects[identity]])
 
+    def _of(self, kind: type[provider_inputs.Inputs], value: str, *path: str) -> list[Stored]:
+        return [s for s in self._stored if s.type == kind.token and at(s.inputs, *path) == value]
+
     def _data(self, operator: Uninstall, cluster: ClusterState) -> Iterator[Stored]:
-        """Yield the objects of this state that `onRemoval` would delete with the operator."""
         observed = cluster.namespace(operator.namespace)
         subscription = observed.subscription(operator.package)
         policy = removal_of(subscription) if subscription and not operator.returning else Removal()
-        groups = {crd.partition(".")[2] for crd in owned_crds(observed.lineage(operator.package))}
+        return self._doomed(operator, policy, owned_crds(observed.lineage(operator.package)))
+
+    def _doomed(
+        self, operator: Uninstall, policy: Removal, crds: Iterable[str]
+    ) -> Iterator[Stored]:
+        """Yield the objects of this state that `onRemoval` would delete with the operator."""
+        groups = {crd.partition(".")[2] for crd in crds}
         deletes_namespace = policy.delete_namespace and not operator.namespace_needed
         for stored in self.objects.values():
             target = ObjectReference.to(stored.inputs)

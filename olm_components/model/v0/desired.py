@@ -11,6 +11,7 @@ from olm_components.model.v0.api import (
     OperatorGroupSpec,
     SubscriptionConfig,
 )
+from olm_components.model.v1.desired import DesiredClusterCatalog, DesiredExtension
 
 DEFAULT_TIMEOUT = 600
 
@@ -67,6 +68,18 @@ class DesiredNamespace(Fields, frozen=True):
     operators: tuple[DesiredOperator, ...] = ()
     # The namespaces whose operators must be ready first.
     after: tuple[str, ...] = ()
+    # Its operators under OLM v1, which are not among `operators`.
+    extensions: tuple[DesiredExtension, ...] = ()
+
+    @property
+    def everyone(self) -> tuple[DesiredOperator | DesiredExtension, ...]:
+        return *self.operators, *self.extensions
+
+    @property
+    def units(self) -> list[list[str]]:
+        """The names of the operators that move together: all under v0, and each one under v1."""
+        together = [[each.name for each in self.operators]] if self.operators else []
+        return together + [[each.name] for each in self.extensions]
 
 
 class DesiredCatalog(Fields, frozen=True):
@@ -100,3 +113,9 @@ class Desired(Fields, frozen=True):
     policy: Policy = NO_POLICY
     # False: bundle images cannot be pulled from here, and are checked before each approval alone.
     pull_bundles: bool = True
+    # Of the catalogs that its extensions use, by the same keys as `catalogs`.
+    cluster_catalogs: dict[str, DesiredClusterCatalog] = {}
+
+    @property
+    def extensions(self) -> list[tuple[DesiredNamespace, DesiredExtension]]:
+        return [(home, each) for home in self.namespaces for each in home.extensions]

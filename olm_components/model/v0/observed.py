@@ -12,6 +12,7 @@ from olm_components.model.v0.api import (
     OperatorGroup,
     Subscription,
 )
+from olm_components.model.v1.observed import LiveExtension, V1State
 
 
 class NamespaceState(Struct, frozen=True):
@@ -90,6 +91,20 @@ class ClusterState(Struct, frozen=True):
     labels: dict[str, dict[str, str]] = {}
     # Every Namespace, OperatorGroup and CatalogSource whole, by its identity.
     objects: dict[str, dict[str, Any]] = {}
+
+    # None where the cluster has no OLM v1.
+    v1: V1State | None = None
+
+    @property
+    def extensions(self) -> tuple[LiveExtension, ...]:
+        return self.v1.extensions if self.v1 else ()
+
+    def running(self, namespace: str, package: str) -> str:
+        """Return the name of the bundle that an installed operator runs, under either OLM."""
+        if lineage := self.namespace(namespace).lineage(package):
+            return lineage[-1].name
+        extension = self.v1 and self.v1.extension(package)
+        return extension.installed.name if extension and extension.installed else ""
 
     def namespace(self, name: str) -> NamespaceState:
         return self.namespaces.get(name) or NamespaceState()

@@ -7,6 +7,7 @@ from olm_components.model.ownership import Removal
 from olm_components.model.v0.api import SubscriptionSpec
 from olm_components.model.v0.desired import DEFAULT_TIMEOUT
 from olm_components.model.v0.work import Goal, Preparation, Repair
+from olm_components.model.v1.work import Route, Settings
 
 PROVIDER = "olm"
 # Inputs that come from comparing with the cluster, not from the declaration. `pending` lists what
@@ -96,3 +97,25 @@ class RollOut(Inputs, frozen=True):
     # The revision of each catalog, and the secrets' values. A change in one runs it again.
     catalogs: tuple[str, ...] = ()
     secrets: dict[str, str] = {}
+
+
+class ServeCatalog(Inputs, frozen=True):
+    """A ClusterCatalog of OLM v1."""
+
+    token = "olm:index:ExtensionCatalog"
+
+    name: str
+    image: str
+    owner: str
+
+
+class Extend(Inputs, frozen=True):
+    """A ClusterExtension of OLM v1, with its rollout."""
+
+    token = "olm:index:Extension"
+
+    settings: Settings
+    version: str
+    # None while its namespace is paused.
+    work: Route | None = None
+    repairs: tuple[Repair, ...] = ()

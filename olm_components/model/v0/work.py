@@ -43,6 +43,13 @@ class Preparation(Fields, frozen=True):
     # In order: dependents first.
     uninstall: tuple[Uninstall, ...] = ()
     catalogs: tuple[ObjectReference, ...] = ()
+    # What goes under OLM v1: operators, and the names of ClusterCatalogs.
+    extensions: tuple[Uninstall, ...] = ()
+    cluster_catalogs: tuple[str, ...] = ()
+
+    @property
+    def removes(self) -> bool:
+        return any((self.uninstall, self.catalogs, self.extensions, self.cluster_catalogs))
 
 
 class Target(Fields, frozen=True):

@@ -12,7 +12,7 @@ from olm_components.model.v1.versions import SIGNS, SUFFIXES
 # The release of operator-controller whose behaviour is predicted, with its default feature gates.
 PREDICTED = "v1.11.0"
 
-_NAME_LABEL = "olm.operatorframework.io/metadata.name"
+NAME_LABEL = "olm.operatorframework.io/metadata.name"
 _LONGEST_NAME, _LONGEST_RANGE = 253, 64
 _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _PLAIN, _STARRED = "(0|[1-9][0-9]*|[xX])", "(0|[1-9][0-9]*|[xX*])"
@@ -26,6 +26,16 @@ def is_subdomain(name: str) -> bool:
     return len(name) <= _LONGEST_NAME and bool(re.fullmatch(rf"{_WORD}(\.{_WORD})*", name))
 
 
+def exact(version: str) -> str:
+    """Return the nearest that a range comes to one version: it cannot hold build metadata."""
+    return version.partition("+")[0]
+
+
+def channels_for(channel: str) -> tuple[str, ...]:
+    """Name the channel, if the API server takes its name. Otherwise all channels count."""
+    return (channel,) if is_subdomain(channel) else ()
+
+
 class ClusterCatalog(Struct, frozen=True):
     name: str
     catalog: Catalog
@@ -36,7 +46,7 @@ class ClusterCatalog(Struct, frozen=True):
 
     @property
     def all_labels(self) -> dict[str, str]:
-        return {**self.labels, _NAME_LABEL: self.name}
+        return {**self.labels, NAME_LABEL: self.name}
 
 
 class InstalledBundle(Struct, frozen=True):

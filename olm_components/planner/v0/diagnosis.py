@@ -1,7 +1,6 @@
 """Reads from OLM's objects, and from pods, why something is not ready."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from olm_components.model.kubernetes import selector_of
 from olm_components.model.manifest import Manifest, at, deployments
@@ -25,7 +24,6 @@ FINAL_REASONS = frozenset(
         CsvReason.UNSUPPORTED_OPERATOR_GROUP,
     }
 )
-_STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def csv_trouble(csv: ClusterServiceVersion) -> str:
@@ -87,35 +85,3 @@ def subscription_trouble(subscription: Subscription) -> str:
     kinds = (ConditionType.BUNDLE_UNPACK_FAILED, ConditionType.RESOLUTION_FAILED)
     held = filter(None, map(subscription.condition, kinds))
     return next((f"{each.type}: {each.message}" for each in held), "")
-
-
-def rolled_out(deployment: Mapping[str, Any]) -> bool:
-    status, wanted = deployment.get("status", {}), deployment["spec"].get("replicas", 1)
-    counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "availableReplicas")}
-    seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
-    return seen and counts == {wanted}
-
-
-def pod_troubles(pods: Iterable[Mapping[str, Any]]) -> list[str]:
-    found = []
-    for pod in pods:
-        name, status = pod["metadata"]["name"], pod.get("status", {})
-        states = [
-            each.get("state", {}).get(state, {})
-            for each in (
-                *status.get("initContainerStatuses", ()),
-                *status.get("containerStatuses", ()),
-            )
-            for state in ("waiting", "terminated")
-        ]
-        states += [
-            each
-            for each in status.get("conditions", ())
-            if (each["type"], each["status"]) == ("PodScheduled", "False")
-        ]
-        found += [
-            f"pod {name}: {each['reason']}: {each.get('message', '')}".rstrip(": \n")
-            for each in states
-            if each.get("reason") not in (None, "Completed", *_STARTING)
-        ]
-    return found

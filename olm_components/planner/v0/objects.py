@@ -23,7 +23,7 @@ from olm_components.planner.fields import (
     differing_fields,
     dropped_fields,
 )
-from olm_components.planner.v0.other_tools import put_back_by
+from olm_components.planner.other_tools import put_back_by
 
 SECRET_FIELDS = ("data", "stringData")
 # Without it, older releases never replace a failed unpack Job between our runs.

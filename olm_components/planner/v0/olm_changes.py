@@ -9,8 +9,8 @@ from olm_components.model.plan import Finding
 from olm_components.model.v0.api import EXCLUDE_GLOBAL, CatalogSource, CatalogSourceSpec
 from olm_components.model.v0.desired import Desired, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
+from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.openshift import DEFAULT_CATALOGS
-from olm_components.planner.v0.other_tools import handover
 from olm_components.planner.v0.resolution import SourceKey
 from olm_components.planner.v0.steps import is_lower
 
@@ -54,7 +54,8 @@ def changing_catalogs(desired: Desired, state: ClusterState) -> set[SourceKey]:
 def olm_findings(desired: Desired, state: ClusterState) -> Iterator[Finding]:
     wanted, live = desired.olm, state.olm
     if wanted is None:
-        if live is None and state.live and desired.whole:
+        only_v1 = desired.extensions and not desired.catalogs
+        if live is None and state.live and desired.whole and not only_v1:
             message = "The stack says `olm: existing`, but the cluster runs no OLM."
             yield finding("olm-missing", message)
     elif live is None:

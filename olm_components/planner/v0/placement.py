@@ -1,6 +1,7 @@
 """How an operator is set up in its namespace: as the run will leave that, or as it is now."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from olm_components.model.kubernetes import plain
 from olm_components.model.manifest import Api, group_apis
@@ -26,14 +27,22 @@ def planned_placement(
     # Somebody else's group is never written.
     if (group := namespace.group) and (not live or owner_of(live) == desired.owner):
         spec, annotations = group.spec, annotations | group.annotations
-    labels = state.labels.get(namespace.name)
-    as_declared = labels is not None and namespace.labels.items() <= labels.items()
-    return Placement(
+    return replace(
+        home_placement(namespace, state, objects_change),
         config=plain(operator.config) or {},
         service_account=spec.service_account_name,
         static_apis=_static_apis(spec, annotations),
-        labels=(labels or {}) | namespace.labels,
-        settled=as_declared and not objects_change,
+    )
+
+
+def home_placement(
+    namespace: DesiredNamespace, state: ClusterState, objects_change: bool
+) -> Placement:
+    """Return what the namespace alone says, which is all there is for a ClusterExtension."""
+    labels = state.labels.get(namespace.name)
+    as_declared = labels is not None and namespace.labels.items() <= labels.items()
+    return Placement(
+        labels=(labels or {}) | namespace.labels, settled=as_declared and not objects_change
     )
 
 

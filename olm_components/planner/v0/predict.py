@@ -87,6 +87,8 @@ def predict(desired: Desired, state: ClusterState, catalogs: CatalogSet) -> Pred
             lingering |= {(name, package) for package in outcome.lingering}
 
     moved = {(origin, package) for (_, package), (origin, _) in moves.items()}
+    to_v1 = {each.package for _, each in desired.extensions}
+    moved |= {(s.metadata.namespace, s.spec.package) for s in leaving if s.spec.package in to_v1}
     removals = [_uninstall(each, desired, state, moved) for each in leaving]
     operators += [_removed(each, state, desired) for each in leaving]
     family = plan_children(desired, state, catalogs, outcomes, [*removals, *reinstalls])

@@ -23,7 +23,8 @@ def describe_removal(
     shared: set[str],
     namespace_objects: int | None,
     namespace_shared: bool,
-    uncounted: bool = False,
+    uncounted: bool,
+    deleted: str,
 ) -> Iterator[Finding]:
     """`counts` are the objects of each CRD that it owns; None where there is no cluster to ask.
 
@@ -52,4 +53,4 @@ def describe_removal(
         yield finding("checks-skipped", message)
     if lost:
         yield finding("removal-deletes", f"onRemoval deletes {'; '.join(lost)}.")
-    yield finding("removal-keeps", "Its Subscription and CSV are deleted. What stays:", kept)
+    yield finding("removal-keeps", f"{deleted} are deleted. What stays:", kept)

@@ -12,6 +12,7 @@ from olm_components.model.v0.api import InstallPlan, Subscription
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
 from olm_components.model.v0.work import Goal, Target
+from olm_components.planner.health import rolled_out
 from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
 from olm_components.planner.v0.children import child_csvs, children_in
 from olm_components.planner.v0.diagnosis import (
@@ -19,7 +20,6 @@ from olm_components.planner.v0.diagnosis import (
     csv_trouble,
     group_trouble,
     outdated_selectors,
-    rolled_out,
     subscription_trouble,
 )
 
@@ -90,6 +90,14 @@ class Wait:
     # nearly every failure on their way to success, so no single reading is final.
     then: Replan | Prompt | RetryUnpack | Fail | Done | None = None
     seconds: float = 0
+
+    def patience(self, prompts: int) -> float:
+        """Return the seconds before `then`, given how often the plan has been prompted.
+
+        A prompt during one of OLM's passes over a plan makes that pass fail to record its result.
+        A large plan takes longer than the first pause, so a fixed one would never let it finish.
+        """
+        return float(self.seconds * 3**prompts) if isinstance(self.then, Prompt) else self.seconds
 
 
 Move = (

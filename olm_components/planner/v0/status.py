@@ -37,10 +37,20 @@ _CSV_FIXES = dict.fromkeys(
 _UNHEALTHY = ("not-ready", "install-plan-failed")
 
 
-def status_of(plan: Plan, state: ClusterState, pods: Mapping[str, Sequence[str]]) -> Status:
-    """`pods` has, by namespace, why pods there do not run."""
+def status_of(
+    plan: Plan,
+    state: ClusterState,
+    pods: Mapping[str, Sequence[str]],
+    extensions: Mapping[str, OperatorStatus] = {},
+) -> Status:
+    """`pods` has, by namespace, why pods there do not run.
+
+    `extensions` are the cluster's ClusterExtensions by package, each as if it were not declared.
+    """
     planned = {(each.namespace, each.package): each for each in plan.operators}
-    operators = [_declared(each, state, pods) for each in plan.operators]
+    operators = [_declared(each, state, pods, extensions) for each in plan.operators]
+    declared = {each.package for each in plan.operators if each.olm == "v1"}
+    operators += [each for package, each in sorted(extensions.items()) if package not in declared]
     for name, live in sorted(state.namespaces.items()):
         for each in live.subscriptions:
             if (name, each.spec.package) not in planned:
@@ -60,11 +70,16 @@ def status_of(plan: Plan, state: ClusterState, pods: Mapping[str, Sequence[str]]
 
 
 def _declared(
-    plan: OperatorPlan, state: ClusterState, pods: Mapping[str, Sequence[str]]
+    plan: OperatorPlan,
+    state: ClusterState,
+    pods: Mapping[str, Sequence[str]],
+    extensions: Mapping[str, OperatorStatus],
 ) -> OperatorStatus:
     live, codes = state.namespace(plan.namespace), {each.code for each in plan.findings}
     subscription = live.subscription(plan.package)
     troubles = list(_troubles(subscription, live, state, pods)) if subscription else []
+    if plan.olm == "v1" and plan.package in extensions:
+        troubles = [(cause, _RETRY) for cause in extensions[plan.package].causes]
     if plan.action is Action.UNCHANGED:
         # OLM's trouble with the version after the pin is nobody's problem yet.
         troubles = troubles if codes.intersection(_UNHEALTHY) else []
@@ -74,7 +89,7 @@ def _declared(
         health = Health.BLOCKED
     elif troubles:
         health = Health.STUCK
-    elif "drift" in codes or (plan.from_ and not subscription and "adopted" in codes):
+    elif "drift" in codes or (plan.from_ and not (subscription or plan.olm) and "adopted" in codes):
         health = Health.DRIFTED
     else:
         health = Health.READY if plan.action is Action.UNCHANGED else Health.PENDING

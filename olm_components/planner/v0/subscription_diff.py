@@ -26,7 +26,7 @@ from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.provider_inputs import Subscribe
 from olm_components.model.wording import listed
-from olm_components.planner.v0.other_tools import put_back_by
+from olm_components.planner.other_tools import put_back_by
 
 _AMOUNTS = ("limits", "requests", "sizeLimit", "divisor")
 # Their keys are the user's own, so an empty value is a value.

@@ -10,6 +10,7 @@ from olm_components.model.plan import OBJECT_CODES, Action, Finding, NamespacePl
 from olm_components.model.policy import Acceptance, Policy
 from olm_components.model.v0.desired import Desired, DesiredOperator
 from olm_components.model.v0.work import Goal
+from olm_components.model.v1.desired import DesiredExtension
 from olm_components.planner.checks.images import OPERAND_VARIABLE, forbidden_images
 from olm_components.planner.checks.policy import (
     acceptance_changes,
@@ -89,17 +90,18 @@ def under_policy(goal: Goal, desired: Desired, today: date) -> Goal:
     )
 
 
-def _operators(desired: Desired) -> dict[OperatorKey, DesiredOperator]:
-    return {(home.name, op.package): op for home in desired.namespaces for op in home.operators}
+def _operators(desired: Desired) -> dict[OperatorKey, DesiredOperator | DesiredExtension]:
+    return {(home.name, op.package): op for home in desired.namespaces for op in home.everyone}
 
 
 def _blocking(desired: Desired) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*desired.block, *desired.policy.block)))
 
 
-def _operand_images(operator: DesiredOperator) -> list[str]:
+def _operand_images(operator: DesiredOperator | DesiredExtension) -> list[str]:
     """Return the images with which the Subscription's config overrides the bundle's."""
-    variables = operator.config.env if operator.config else ()
+    config = operator.config if isinstance(operator, DesiredOperator) else None
+    variables = config.env if config else ()
     return [e.value for e in variables if e.value and e.name.startswith(OPERAND_VARIABLE)]
 
 

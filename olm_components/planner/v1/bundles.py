@@ -18,15 +18,9 @@ from olm_components.model.manifest import (
 )
 from olm_components.model.v1.extension import is_subdomain
 from olm_components.model.wording import listed
+from olm_components.planner.v1.rendering import BUNDLED
 
-_KINDS = {
-    *("CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
-    *("ConfigMap", "Secret", "Service", "ServiceAccount", "NetworkPolicy", "PriorityClass"),
-    *("PodDisruptionBudget", "VerticalPodAutoscaler"),
-    *("PodMonitor", "PrometheusRule", "ServiceMonitor"),
-    *("ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin", "ConsoleQuickStart"),
-    *("ConsoleYAMLSample", "ClusterServiceVersion"),
-}
+_KINDS = {*BUNDLED, "ClusterServiceVersion"}
 _CLOSED_GROUPS = {"*", "olm.operatorframework.io"}
 _WEBHOOK_RESOURCES = {"*"} | {
     f"{kind}webhookconfiguration{s}" for kind in ("mutating", "validating") for s in ("", "s")

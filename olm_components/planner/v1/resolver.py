@@ -5,10 +5,16 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from olm_components.model.catalog import Bundle, ChannelEntry, Package
+from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package
 from olm_components.model.errors import LineError
 from olm_components.model.kubernetes import LabelSelector
-from olm_components.model.v1.extension import ClusterCatalog, Extension, InstalledBundle
+from olm_components.model.v1.extension import (
+    ClusterCatalog,
+    Extension,
+    InstalledBundle,
+    channels_for,
+    exact,
+)
 from olm_components.model.v1.versions import VersionRange, precedence
 from olm_components.model.versions import Range, Version
 from olm_components.model.wording import listed
@@ -103,6 +109,16 @@ def follow(
         return Followed(tuple(steps), error)
 
 
+def under_pin(
+    package: Package, channel: str, version: str, installed: InstalledBundle | None
+) -> Followed:
+    """Follow v1 under the exact pin that a rollout writes for that version."""
+    catalogs = [ClusterCatalog("", Catalog({package.name: package}))]
+    return follow(
+        catalogs, Extension(package.name, channels_for(channel), exact(version)), installed
+    )
+
+
 def _check_selector(selector: LabelSelector) -> None:
     for each in selector.match_expressions:
         known = ("In", "NotIn") if each.values else ("Exists", "DoesNotExist")
@@ -129,7 +145,7 @@ def _candidates(
         bundles = [each for each in bundles if Version.parse(each.version) in wanted]
     if installed and not extension.self_certified:
         here = precedence(installed.version)
-        onward = {entry.name for entry in entries if _leads_from(entry, installed)}
+        onward = {entry.name for entry in entries if edge_of(entry, installed)}
         bundles = [b for b in bundles if b.name in onward or precedence(b.version) == here]
     return bundles
 
@@ -143,15 +159,17 @@ def _well_versioned(package: Package) -> Iterator[Bundle]:
         yield bundle
 
 
-def _leads_from(entry: ChannelEntry, installed: InstalledBundle) -> bool:
-    if installed.name == entry.replaces or installed.name in entry.skips:
-        return True
+def edge_of(entry: ChannelEntry, installed: InstalledBundle) -> str:
+    """Name the field by which an entry upgrades the installed bundle, or nothing if it does not."""
+    if installed.name == entry.replaces:
+        return "replaces"
+    if installed.name in entry.skips:
+        return "skips"
     # A skipRange that cannot be parsed is ignored.
     with suppress(ValueError):
-        return bool(entry.skip_range) and Version(installed.version) in Range.parse(
-            entry.skip_range
-        )
-    return False
+        if entry.skip_range and Version(installed.version) in Range.parse(entry.skip_range):
+            return "skipRange"
+    return ""
 
 
 def _nothing_found(extension: Extension, installed: InstalledBundle | None) -> str:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from olm_components.cluster.client import ApiError, Client, Object
+from olm_components.cluster.data import kind_of_crd
 from olm_components.cluster.kinds import CRD, Kind
-from olm_components.cluster.v0.removal import kind_of_crd
 from olm_components.model.manifest import Manifest, at, list_at, shown
 from olm_components.testing.olm import Olm
 

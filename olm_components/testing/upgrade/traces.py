@@ -6,7 +6,7 @@ from functools import partial
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import ApiError
-from olm_components.cluster.v0.removal import kind_of_crd
+from olm_components.cluster.data import kind_of_crd
 from olm_components.model.manifest import Manifest
 from olm_components.testing.cluster import OlmCluster
 from olm_components.testing.upgrade.examples import Example

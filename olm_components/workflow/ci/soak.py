@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 
+from olm_components.cluster.client import true_condition
 from olm_components.model.errors import OlmError
 from olm_components.model.manifest import at
 from olm_components.model.wording import listed
@@ -33,7 +34,7 @@ def check_soaked(locked: LockedStack, seconds: int) -> str:
 
 
 def _healthy(locked: LockedStack) -> tuple[str, dict[str, float]]:
-    """Return the status as text, and when each of the stack's CSVs got into its phase."""
+    """Return the status as text, and since when each CSV, or Deployment under v1, is ready."""
     status = stack_status(locked)
     if not status.healthy:
         raise OlmError(
@@ -45,4 +46,11 @@ def _healthy(locked: LockedStack) -> tuple[str, dict[str, float]]:
         for csv in (csv for each in namespace.operators for csv in live.lineage(each.package)):
             if when := at(live.manifests[csv.name], "status", "lastTransitionTime"):
                 changes[f"{namespace.name}/{csv.name}"] = datetime.fromisoformat(when).timestamp()
+        packages = {each.package for each in namespace.extensions}
+        for deployment in (
+            d for e in state.extensions if e.package in packages for d in e.deployments
+        ):
+            if available := true_condition(dict(deployment), "Available"):
+                since = datetime.fromisoformat(available["lastTransitionTime"]).timestamp()
+                changes[f"{namespace.name}/{deployment['metadata']['name']}"] = since
     return render_status(status), changes

@@ -8,8 +8,11 @@ from msgspec.structs import replace
 
 from olm_components.catalog.contents import from_manifests
 from olm_components.model.errors import OlmError
+from olm_components.model.manifest import containers
 from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.v1.observed import LiveExtension
 from olm_components.model.versions import Version
+from olm_components.planner.v1.status import trouble_of
 from olm_components.report.inventory import Installed
 from olm_components.stack.lock import LockedOperator, read_lock
 from olm_components.workflow.fleet.alike import likeness, once
@@ -101,9 +104,9 @@ def _running(workspace: Workspace, name: str) -> list[Installed]:
         raise stack.error(("cluster", "uid"), f"context {cluster.context} leads to another cluster")
     pins = {(p.namespace, p.package): (key, p) for key, p in lock.operators.items()} if lock else {}
     rows = []
-    for row, csv in (
-        pair for home, live in state.namespaces.items() for pair in _csvs(name, home, live)
-    ):
+    found = [pair for home, live in state.namespaces.items() for pair in _csvs(name, home, live)]
+    found += [(_of_extension(name, each), "") for each in state.extensions]
+    for row, csv in found:
         if declared := pins.get((row.namespace, row.package)):
             key, pin = declared
             bundle = (pin.image,) if pin.image and pin.csv == csv else ()
@@ -117,6 +120,27 @@ def _running(workspace: Workspace, name: str) -> list[Installed]:
     there = {(row.namespace, row.package) for row in rows}
     rows += [replace(_of_pin(name, *pins[key]), version="") for key in pins.keys() - there]
     return sorted(rows, key=lambda row: (row.operator, row.namespace))
+
+
+def _of_extension(stack: str, live: LiveExtension) -> Installed:
+    """v1 keeps no CSV, so only the bundle's image and those of its containers are known."""
+    described = [
+        {"name": each["metadata"]["name"], "spec": each["spec"]} for each in live.deployments
+    ]
+    csv = {"spec": {"install": {"spec": {"deployments": described}}}}
+    images = {live.image, *(container["image"] for _, container in containers(csv))}
+    return Installed(
+        stack=stack,
+        operator=live.name,
+        package=live.package,
+        namespace=live.namespace,
+        channel=", ".join(live.request.channels),
+        version=live.version or "",
+        declared="",
+        phase="Pending" if trouble_of(live) else "Succeeded",
+        images=tuple(sorted(images - {""})),
+        images_complete=False,
+    )
 
 
 def _csvs(stack: str, namespace: str, live: NamespaceState) -> Iterator[tuple[Installed, str]]:

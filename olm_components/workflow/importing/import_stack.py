@@ -11,9 +11,9 @@ from olm_components.model.kubernetes import ObjectMeta
 from olm_components.model.manifest import OperatorKey
 from olm_components.model.ownership import owner_of
 from olm_components.model.v0.observed import ClusterState, NamespaceState
+from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.children import children_in, creator_of
 from olm_components.planner.v0.openshift import index_image, served_by_host
-from olm_components.planner.v0.other_tools import handover
 from olm_components.stack.load import StackFile, load_stack
 from olm_components.stack.lock import FORMAT_VERSION, Lock, as_yaml
 from olm_components.workflow.connections import Access
@@ -27,7 +27,7 @@ SCHEMA_FILE = "stack.schema.json"
 
 def found_on(state: ClusterState, namespaces: Collection[str], owner: str) -> FoundObjects:
     """Collect the Subscriptions that no other stack manages, with their groups and catalogs."""
-    if state.olm is None:
+    if state.olm is None and not state.extensions:
         raise OlmError("the cluster runs no OLM, so there is nothing to import")
     found = FoundObjects()
     theirs = _take_children(found, state, namespaces or state.namespaces.keys(), owner)

@@ -14,6 +14,7 @@ from olm_components.model.v0.api import CatalogSourceSettings, CatalogSourceSpec
 from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredNamespace, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.phases import SourceType
+from olm_components.model.v1.desired import DesiredClusterCatalog
 from olm_components.oci.reference import mirrored, pinned
 from olm_components.planner.v0 import release
 from olm_components.planner.v0.catalog_pods import with_pod_security
@@ -187,18 +188,32 @@ class LockedStack:
     def desired(self, state: ClusterState) -> Desired:
         """Return what should run. `state` gives only an existing OLM's global namespace."""
         declaration = self.stack.declaration
+        without_source = declaration.v1_only_catalogs
         catalog = partial(self._catalog, default=global_namespace(self.olm, state))
         desired = Desired(
             self.stack.name,
             self.owner,
             olm=self.olm,
-            catalogs={name: catalog(name) for name in declaration.catalogs},
+            catalogs={
+                name: catalog(name) for name in declaration.catalogs if name not in without_source
+            },
             namespaces=self.namespaces,
             block=declaration.block,
             policy=self.policy,
             pull_bundles=declaration.pull_bundles,
+            cluster_catalogs={
+                name: self._cluster_catalog(name) for name in sorted(declaration.v1_catalogs)
+            },
         )
         return with_pod_security(desired, state)
+
+    def _cluster_catalog(self, name: str) -> DesiredClusterCatalog:
+        """Its name is cluster-wide, so it differs from other stacks' and from v1's own catalogs."""
+        image = pinned(self.stack.declaration.catalogs[name].image, self.lock.catalogs[name].digest)
+        # The name is also the value of a label.
+        return DesiredClusterCatalog(
+            f"{name[:56]}-{digest_of([self.owner, name])[:6]}", self.mirrored(image)
+        )
 
     def _catalog(self, name: str, default: str) -> DesiredCatalog:
         entry = self.stack.declaration.catalogs[name]

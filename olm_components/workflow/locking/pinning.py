@@ -121,6 +121,10 @@ def pin_all(
             continue
         with errors.gathering():
             locked = _pin_or_keep(stack, name, opened[entry.catalog], previous, name in unpin)
+            if entry.olm == "v1":
+                # OLM v1 resolves each operator alone, and installs no dependencies.
+                declared[name] = replace(locked, required_by=())
+                continue
             twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)
             if twin != name:
                 cause = f"{twin} already installs {locked.package} in namespace {locked.namespace}"
@@ -144,8 +148,25 @@ def pin_all(
                 taken = locked.package in result
                 fallback = f"{locked.package}@{namespace}" if taken else locked.package
                 result[names.get(locked.package, fallback)] = locked
+    with errors.gathering():
+        _check_extensions(stack, result)
     errors.check()
     return dict(sorted(result.items()))
+
+
+def _check_extensions(stack: StackFile, pins: Mapping[str, LockedOperator]) -> None:
+    """A ClusterExtension owns its CRDs alone, so its package runs once on a cluster."""
+    entries = stack.declaration.operators
+    for name in (name for name in pins if name in entries and entries[name].olm == "v1"):
+        for other, pin in pins.items():
+            if other != name and pin.package == pins[name].package:
+                cause = (
+                    f"{other} installs {pin.package} too, and under OLM v1 a package runs only once"
+                    if pin.asked
+                    else f"OLM v0 does not see a ClusterExtension, and would install {pin.package} "
+                    f"again for {' and '.join(pin.required_by)}"
+                )
+                raise stack.error(("operators", name, "olm"), cause)
 
 
 def _marked(

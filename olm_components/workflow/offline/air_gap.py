@@ -12,14 +12,15 @@ def read_everything(locked: LockedStack) -> Iterator[str]:
     """Read every bundle up to each pin, as a cluster may run any. Yield a line for each failure."""
     for _, location in locations(locked.stack):
         locked.manifests(location)
-    for operator in (op for namespace in locked.namespaces for op in namespace.operators):
+    automatic = {op.name for home in locked.namespaces for op in home.operators if op.automatic}
+    for operator in (op for namespace in locked.namespaces for op in namespace.everyone):
         opened = locked.opened[operator.catalog]
         package = opened.catalog.packages[operator.package]
         # The catalog may have dropped the channel.
         channel = package.channels.get(operator.channel)
         for entry in channel.entries if channel else ():
             bundle = package.bundles[entry.name]
-            beyond = not operator.automatic and is_lower(operator.version, bundle.version)
+            beyond = operator.name not in automatic and is_lower(operator.version, bundle.version)
             if bundle.image and not beyond:
                 try:
                     opened.contents(bundle)

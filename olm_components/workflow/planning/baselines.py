@@ -6,12 +6,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from olm_components.model.errors import InputError, OlmError
 from olm_components.model.objects import DesiredObject
+from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
-from olm_components.planner.v0.applied_state import as_if_applied
+from olm_components.model.v1.extension import InstalledBundle
+from olm_components.model.v1.observed import LiveCatalog, LiveExtension, Progress, V1State
+from olm_components.model.v1.work import Step
+from olm_components.planner.checks.crds import described_crds
+from olm_components.planner.v0.applied_state import Running, as_if_applied
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.predict import predict
+from olm_components.planner.v1.manifests import catalog_manifest, extension_manifest, installer_name
 from olm_components.stack.load import (
     MAX_FILES,
     StackFile,
@@ -25,6 +33,7 @@ from olm_components.stack.tree import Node
 from olm_components.workflow.git import Revision, top_of
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import locations
+from olm_components.workflow.planning.both_olms import settings_of
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
 from olm_components.workflow.planning.shared_locks import open_shared
 from olm_components.workflow.planning.stack_plan import Baseline
@@ -171,14 +180,14 @@ def applied_baseline(locked: LockedStack, name: str, owner: str) -> Baseline:
     """Return the baseline of a cluster to which the stack has been applied."""
     empty = ClusterState()
     desired = locked.desired(empty)
-    ends = {(n.name, op.package): op.csv for n in desired.namespaces for op in n.operators}
+    ends = {(n.name, op.package): op.csv for n in desired.namespaces for op in n.everyone}
     if any(each.automatic for namespace in desired.namespaces for each in namespace.operators):
         catalog_set = CatalogSet(desired, empty, locked.contents)
         for goal in predict(desired, empty, catalog_set).work.goals.values():
             ends |= {(goal.namespace, each.package): each.csv for each in goal.targets if each.csv}
     running, catalogs = {}, {}
     for namespace in desired.namespaces:
-        for operator in namespace.operators:
+        for operator in namespace.everyone:
             key, opened = (namespace.name, operator.package), locked.opened[operator.catalog]
             bundle = opened.catalog.packages[operator.package].bundles[ends[key]]
             summary = opened.summary(bundle)
@@ -187,5 +196,29 @@ def applied_baseline(locked: LockedStack, name: str, owner: str) -> Baseline:
     # A change that mends a broken manifest must not be stopped by the broken one.
     with suppress(InputError):
         objects = desired_objects(locked, desired, empty)
-    state = as_if_applied(with_objects(desired, objects), running, owner)
+    listing = with_objects(desired, objects)
+    state = as_if_applied(listing, running, owner)
+    if desired.extensions:
+        state = replace(state, v1=_applied_v1(replace(listing, owner=owner), running))
     return Baseline(name, state, catalogs, objects, desired)
+
+
+def _applied_v1(desired: Desired, running: Running) -> V1State:
+    extensions = []
+    for home, wanted in desired.extensions:
+        bundle, csv = running[home.name, wanted.package]
+        step = Step(bundle.name, bundle.version)
+        settings, account = settings_of(wanted, home.name, desired), installer_name(wanted.package)
+        written = LiveExtension.read(extension_manifest(None, settings, step, account))
+        installed, crds = InstalledBundle(bundle.name, bundle.version), described_crds(csv, "owned")
+        done = replace(
+            written, installed=installed, image=bundle.image, progress=Progress("Succeeded")
+        )
+        extensions.append(replace(done, crds=tuple(crds)))
+    catalogs = (
+        replace(
+            LiveCatalog.read(catalog_manifest(None, c.name, c.image, desired.owner)), served=c.image
+        )
+        for c in desired.cluster_catalogs.values()
+    )
+    return V1State(extensions=tuple(extensions), catalogs=tuple(catalogs))

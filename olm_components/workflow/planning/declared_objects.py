@@ -10,8 +10,9 @@ from olm_components.model.errors import OlmError
 from olm_components.model.kubernetes import ObjectReference, plain
 from olm_components.model.objects import DesiredObject
 from olm_components.model.secrets import secret_names
-from olm_components.model.v0.desired import Desired
+from olm_components.model.v0.desired import Desired, DesiredOperator
 from olm_components.model.v0.observed import ClusterState
+from olm_components.model.v1.desired import DesiredExtension
 from olm_components.planner.v0.catalog_pods import lets_unpack_jobs_out
 from olm_components.planner.v0.groups import choose_group
 from olm_components.planner.v0.objects import catalog_manifest, group_manifest, namespace_manifest
@@ -57,15 +58,13 @@ def with_objects(desired: Desired, objects: Sequence[DesiredObject]) -> Desired:
     listed: dict[str, set[str]] = {}
     for each in objects:
         listed.setdefault(each.operator, set()).add(each.identity)
+
+    def named[T: (DesiredOperator, DesiredExtension)](some: Sequence[T]) -> tuple[T, ...]:
+        return tuple(replace(op, objects=tuple(sorted(listed.get(op.name, ())))) for op in some)
+
     namespaces = (
-        replace(
-            namespace,
-            operators=tuple(
-                replace(operator, objects=tuple(sorted(listed.get(operator.name, ()))))
-                for operator in namespace.operators
-            ),
-        )
-        for namespace in desired.namespaces
+        replace(each, operators=named(each.operators), extensions=named(each.extensions))
+        for each in desired.namespaces
     )
     return replace(desired, namespaces=tuple(namespaces))
 
@@ -137,8 +136,8 @@ class _Listed:
 
     def objects(self, desired: Desired) -> Iterator[DesiredObject]:
         declaration = self._locked.stack.declaration
-        for name, catalog in declaration.catalogs.items():
-            home = desired.catalogs[name].namespace
+        for name, wanted in desired.catalogs.items():
+            catalog, home = declaration.catalogs[name], wanted.namespace
             for manifest in self._read(("catalogs", name, "before"), catalog.before, home):
                 yield DesiredObject(
                     "before", manifest, catalog=name, secrets=self._secrets(manifest)

@@ -1,6 +1,7 @@
 """Plans one namespace that a Pulumi program declares, with no stack file and no lock."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ from msgspec import Struct
 
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.errors import FieldPath, InputError, OlmError
+from olm_components.model.policy import Policy
 from olm_components.model.secrets import secrets_in
 from olm_components.model.v0.api import OperatorGroupSpec
 from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredGroup, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.phases import Approval
 from olm_components.model.v0.work import Preparation
+from olm_components.model.v1.desired import DesiredClusterCatalog
 from olm_components.planner.v0.olm_changes import global_namespace
 from olm_components.planner.v0.pins import PinError
 from olm_components.stack.convert import convert_arguments
@@ -48,9 +51,6 @@ def plan_arguments(
 ) -> Planned:
     """Pin the operators that a Subscription component's `arguments` describe, and plan them."""
 
-    def error(path: FieldPath, cause: str) -> InputError:
-        return InputError(name, None, f"{path[0]}: {cause}")
-
     entries, sources = [], {}
     for operator in arguments:
         fields = {_FIELD_NAMES.get(key, key): value for key, value in operator.items()}
@@ -61,33 +61,64 @@ def plan_arguments(
         sources[key] = source
         entries.append(convert_arguments(fields, OperatorEntry, name))
     opened = {key: _open(source, access) for key, source in sources.items()}
-    operators = []
-    for entry in entries:
-        validate_operator((), entry, error)
-        if secrets_in(entry.config):
-            raise OlmError(f"{name}: ${{secret:...}} is for stack files; give a secret Output")
-        if not entry.version and entry.install_plan_approval == Approval.MANUAL:
-            raise OlmError(f"{name}: {entry.package} needs a version, since no lock holds one")
-        try:
-            locked = pin(entry.package, entry, opened[entry.catalog], None)
-        except PinError as cause:
-            raise OlmError(f"{name}: {cause}") from None
-        operators.append(PinnedOperator(entry.package, entry, locked))
-
+    operators = [_pinned(name, entry, opened[entry.catalog]) for entry in entries]
     if (targets := entries[0].target_namespaces) is not None:
         if group:
             raise OlmError(f"{name}: give an operator_group or target_namespaces, not both")
         # In the order given, which is the order that users' states hold.
         group = DesiredGroup(spec=OperatorGroupSpec(target_namespaces=targets))
-    namespaces = (desired_namespace(namespace, operators, group, error),)
+    namespaces = (desired_namespace(namespace, operators, group, partial(_error, name)),)
     catalogs = {key: source.catalog for key, source in sources.items()}
-    # Pulumi runs a program in its project's folder, or in one below it.
-    policy = read_policy(project_around(Path()))
     desired = Desired(
-        name, owner, whole=False, catalogs=catalogs, namespaces=namespaces, policy=policy
+        name, owner, whole=False, catalogs=catalogs, namespaces=namespaces, policy=_policy()
     )
     contents = {key: source.catalog for key, source in opened.items()}
     return evaluate(desired, Baseline("cluster", state), opened, contents, access)
+
+
+def plan_extension_arguments(
+    name: str,
+    owner: str,
+    catalog: DesiredClusterCatalog,
+    fields: Mapping[str, Any],
+    state: ClusterState,
+    access: Access,
+) -> Planned:
+    """Pin the operator that a ClusterExtension component's arguments describe, and plan it."""
+    entry = convert_arguments({**fields, "catalog": catalog.name, "olm": "v1"}, OperatorEntry, name)
+    opened = access.reader.open_image(catalog.image)
+    operators = [_pinned(name, entry, opened)]
+    desired = Desired(
+        name,
+        owner,
+        whole=False,
+        cluster_catalogs={catalog.name: catalog},
+        namespaces=(desired_namespace(entry.namespace, operators, None, partial(_error, name)),),
+        policy=_policy(),
+    )
+    contents = {catalog.name: opened.catalog}
+    return evaluate(desired, Baseline("cluster", state), {catalog.name: opened}, contents, access)
+
+
+def _error(component: str, path: FieldPath, cause: str) -> InputError:
+    return InputError(component, None, f"{path[0]}: {cause}")
+
+
+def _pinned(name: str, entry: OperatorEntry, opened: OpenCatalog) -> PinnedOperator:
+    validate_operator((), entry, partial(_error, name))
+    if secrets_in(entry.config):
+        raise OlmError(f"{name}: ${{secret:...}} is for stack files; give a secret Output")
+    if not entry.version and entry.install_plan_approval == Approval.MANUAL:
+        raise OlmError(f"{name}: {entry.package} needs a version, since no lock holds one")
+    try:
+        return PinnedOperator(entry.package, entry, pin(entry.package, entry, opened, None))
+    except PinError as cause:
+        raise OlmError(f"{name}: {cause}") from None
+
+
+def _policy() -> Policy:
+    """Pulumi runs a program in its project's folder, or in one below it."""
+    return read_policy(project_around(Path()))
 
 
 def _open(source: GivenCatalog, access: Access) -> OpenCatalog:

@@ -20,25 +20,31 @@ from olm_components.workflow.locking.locked_stack import LockedStack
 def lock_findings(locked: LockedStack, desired: Desired, state: ClusterState) -> Iterator[Finding]:
     """Yield what the lock names that is no longer published."""
     for name, entry in locked.stack.declaration.catalogs.items():
-        # The cluster never pulls the image of a catalog that is served locked.
-        if entry.image and not entry.locked:
-            yield from _pullable(locked, name, desired.catalogs[name], state)
+        found: dict[Finding, None] = {}
+        # The cluster never pulls the image of a CatalogSource that is served locked.
+        if entry.image and not entry.locked and (wanted := desired.catalogs.get(name)):
+            there = _source(wanted, state)
+            # A change to its settings makes OLM start a new pod too, on any node.
+            stays = there and there.spec == wanted.spec and not (state.live and there.broken)
+            found |= dict.fromkeys(_pullable(locked, name, state, bool(there), bool(stays)))
+        if under_v1 := desired.cluster_catalogs.get(name):
+            live = state.v1.catalog(under_v1.name) if state.v1 else None
+            serves = bool(live and live.serves(under_v1.image))
+            found |= dict.fromkeys(_pullable(locked, name, state, bool(live), serves))
+        yield from found
     for name, pin in locked.lock.operators.items():
         if pin.dropped:
             yield finding("pin-dropped", dropped_message(name, pin, locked.stack.name))
 
 
 def _pullable(
-    locked: LockedStack, name: str, wanted: DesiredCatalog, state: ClusterState
+    locked: LockedStack, name: str, state: ClusterState, exists: bool, stays: bool
 ) -> Iterator[Finding]:
     """Ask the registry, since a cache goes on answering for a digest that no node can pull.
 
     With no cluster, only a change to the catalog is worth that request.
     """
-    there = _source(wanted, state)
-    # A change to its settings makes OLM start a new pod too, on any node.
-    stays = there is not None and there.spec == wanted.spec and not (state.live and there.broken)
-    pulled = not stays and (state.live or there is not None)
+    pulled = not stays and (state.live or exists)
     image = pinned(locked.stack.declaration.catalogs[name].image, locked.lock.catalogs[name].digest)
     try:
         known = locked.opened[name].catalog.coverage is not None

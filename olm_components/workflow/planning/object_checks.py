@@ -10,7 +10,7 @@ import msgspec
 
 from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
-from olm_components.model.kubernetes import ObjectMeta
+from olm_components.model.kubernetes import Object, ObjectMeta
 from olm_components.model.objects import DesiredObject
 from olm_components.model.ownership import OBJECTS, OWNER, owner_of, recorded
 from olm_components.model.plan import Finding, Severity
@@ -21,9 +21,9 @@ from olm_components.model.wording import listed
 from olm_components.planner.checks.check import guarded
 from olm_components.planner.checks.crds import read_crd
 from olm_components.planner.checks.objects import schema_findings
+from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.objects import Difference, against_cluster, against_revision
 from olm_components.planner.v0.olm_changes import changing_catalogs, source_keys
-from olm_components.planner.v0.other_tools import handover
 from olm_components.workflow.locking.manifests import ManifestDict
 from olm_components.workflow.locking.opm_server import UNPACK_SUFFIX
 from olm_components.workflow.planning.declared_objects import crd_for, provides
@@ -60,7 +60,7 @@ class ObjectChecker:
 
     def check(self, objects: Sequence[DesiredObject]) -> CheckedObjects:
         paused = {each.name for each in self.desired.namespaces if each.paused}
-        resting = {o.name for n in self.desired.namespaces if n.paused for o in n.operators}
+        resting = {o.name for n in self.desired.namespaces if n.paused for o in n.everyone}
         active = [
             each
             for each in objects
@@ -171,18 +171,25 @@ class ObjectChecker:
         return desired.role == "group" and all(each.path[0] == "spec" for each in difference.fields)
 
     def _records(self) -> dict[str, Sequence[str]]:
-        """Return the objects that each operator's Subscription lists, if it lists any."""
-        return {
-            operator.name: recorded(subscription, OBJECTS)
+        """Return the objects that each operator's Subscription or ClusterExtension lists."""
+        holders: dict[str, Object | None] = {
+            operator.name: self.state.namespace(namespace.name).subscription(operator.package)
             for namespace in self.desired.namespaces
             for operator in namespace.operators
-            if (subscription := self.state.namespace(namespace.name).subscription(operator.package))
-            and OBJECTS in subscription.metadata.annotations
+        }
+        if v1 := self.state.v1:
+            holders |= {
+                each.name: v1.extension(each.package) for _, each in self.desired.extensions
+            }
+        return {
+            name: recorded(holder, OBJECTS)
+            for name, holder in holders.items()
+            if holder and OBJECTS in holder.metadata.annotations
         }
 
     def _formerly_listed(self, paused: set[str]) -> set[str]:
         active = {
-            o.name for n in self.desired.namespaces if n.name not in paused for o in n.operators
+            o.name for n in self.desired.namespaces if n.name not in paused for o in n.everyone
         }
         found = {
             name

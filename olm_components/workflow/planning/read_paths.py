@@ -19,10 +19,10 @@ from olm_components.model.policy import NO_POLICY, Policy
 from olm_components.model.upgrade_path import ReadBundle, UpgradePath
 from olm_components.planner.checks.check import Site, run_checks
 from olm_components.planner.checks.unread import needs
-from olm_components.planner.v0.checks.all_checks import CHECKS
 from olm_components.planner.v0.checks.cluster_upgrade import overall
 from olm_components.planner.v0.checks.scoped_account import needs_of
 from olm_components.planner.v0.checks.writes import writes_of
+from olm_components.workflow.planning.checks_by_olm import CHECKS
 from olm_components.workflow.planning.shared_checks import shared_checks
 
 if TYPE_CHECKING:
@@ -74,8 +74,8 @@ def check_paths(
         facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread, policy)
-    checks = shared_checks(CHECKS, site, memo)
-    found = {path.operator: run_checks(checks, path, site) for path in paths}
+    checks = {olm: shared_checks(CHECKS[olm], site, memo) for olm in {p.olm for p in paths}}
+    found = {path.operator: run_checks(checks[path.olm], path, site) for path in paths}
     return found | {"": tuple(overall(site))} if target else found
 
 

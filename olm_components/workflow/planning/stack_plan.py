@@ -13,28 +13,31 @@ from olm_components.model.codes import finding
 from olm_components.model.errors import OlmError
 from olm_components.model.manifest import CsvKey, Manifest, OperatorKey
 from olm_components.model.objects import DesiredObject
-from olm_components.model.ownership import Removal, removal_of
 from olm_components.model.plan import Action, Finding, Plan, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.work import Repair, Uninstall, Work
+from olm_components.model.v1.observed import V1State
+from olm_components.model.v1.work import Route
 from olm_components.model.wording import count
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.csv_drift import csv_drift, was_edited
 from olm_components.planner.v0.moved_catalogs import differences, moved_findings
 from olm_components.planner.v0.olm_changes import key_of, leaving_catalogs, source_keys
-from olm_components.planner.v0.placement import planned_placement
+from olm_components.planner.v0.placement import home_placement, planned_placement
 from olm_components.planner.v0.predict import Prediction, predict
-from olm_components.planner.v0.removal import crds_in_use, describe_removal, owned_crds
 from olm_components.planner.v0.resolution import VisibleCatalog
 from olm_components.planner.v0.verdict import judge, under_policy
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
+from olm_components.workflow.planning.both_olms import with_v1
 from olm_components.workflow.planning.declared_objects import desired_objects, with_objects
+from olm_components.workflow.planning.extension_routes import RouteReader
 from olm_components.workflow.planning.lost_catalogs import lock_findings, with_whole_catalog
 from olm_components.workflow.planning.object_checks import CheckedObjects, ObjectChecker
 from olm_components.workflow.planning.read_paths import bundle_contents, check_paths
+from olm_components.workflow.planning.removals import extension_removal, operator_removal
 
 _REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
 
@@ -78,6 +81,8 @@ class Planned:
     repairs: Sequence[Repair]
     # Every operator that goes, whether before the rollouts or after them.
     removals: Sequence[Uninstall]
+    # Of the extensions that are not paused, by name: each one's route, and why it must be taken.
+    routes: Mapping[str, tuple[Route, Sequence[str]]]
 
 
 def plan_stack(locked: LockedStack, baseline: Baseline, upgrade: Upgrade | None = None) -> Planned:
@@ -149,8 +154,13 @@ def evaluate(
         reviewed = predict(desired, state, CatalogSet(desired, state, as_locked, others))
         general += moved_findings(moved, contents, reviewed.work, prediction.work)
 
+    both = with_v1(
+        prediction, desired, state, {name: each.catalog for name, each in opened.items()}
+    )
+    prediction = both.prediction
+
     unread_csvs: set[str] = set()
-    catalog_of = {o.name: opened[o.catalog] for n in desired.namespaces for o in n.operators}
+    catalog_of = {o.name: opened[o.catalog] for n in desired.namespaces for o in n.everyone}
     children = {c.path.operator: c for c in prediction.children if c.path}
     catalog_of |= {name: opened[child.catalog] for name, child in children.items()}
     paths = [
@@ -197,10 +207,21 @@ def evaluate(
         # A child's CSV is its parent's to edit.
         for each in () if path.operator in children else _hand_edits(path, state, unread):
             (repairs if isinstance(each, Repair) else own).append(each)  # type: ignore[arg-type]
-    for removal in prediction.removals:
+    moving = {wanted.package for _, wanted in desired.extensions}
+    for removal in (each for each in prediction.removals if each.package not in moving):
         more[removal.namespace, removal.package] = list(
-            _removal(removal, prediction, state, access)
+            operator_removal(removal, prediction, state, client)
         )
+    for extension in both.leaving:
+        more[extension.namespace, extension.package] = list(
+            extension_removal(extension, prediction, state, client)
+        )
+    today, routes = datetime.now(UTC).date(), {}
+    for path in (each for each in paths if each.olm == "v1"):
+        outcome = both.outcomes[path.operator]
+        reader = RouteReader(outcome, path, (state.v1 or V1State()).needs_account, client, today)
+        routes[path.operator] = (route := reader.route()), outcome.pending
+        more[path.namespace, path.package.name] += reader.findings(route)
     if unread_csvs and not desired.pull_bundles:
         message = (
             f"{count(len(unread_csvs), 'bundle')} went unread, as the stack says `pullBundles: "
@@ -210,7 +231,6 @@ def evaluate(
             finding("checks-skipped", message, sorted(unread_csvs), severity=Severity.WARNING)
         )
 
-    today = datetime.now(UTC).date()
     plan = judge(prediction, desired, baseline.name, general, more, today, baseline.desired)
     goals = {
         name: replace(
@@ -227,6 +247,7 @@ def evaluate(
         compared,
         repairs,
         prediction.removals,
+        routes,
     )
 
 
@@ -235,8 +256,10 @@ def _placed(
 ) -> list[UpgradePath]:
     placements = {}
     for namespace in desired.namespaces:
-        listed = (identity for each in namespace.operators for identity in each.objects)
+        listed = (identity for each in namespace.everyone for identity in each.objects)
         objects_change = any(identity in compared.differences for identity in listed)
+        for extension in namespace.extensions:
+            placements[extension.name] = home_placement(namespace, state, objects_change)
         for each in namespace.operators:
             placements[each.name] = planned_placement(
                 each, namespace, desired, state, objects_change
@@ -252,7 +275,8 @@ def _other_csvs(
     paths: Sequence[UpgradePath], state: ClusterState, prediction: Prediction
 ) -> dict[CsvKey, Manifest]:
     """Return the cluster's CSVs that no path leads from or to, and that are not removed."""
-    planned = {(each.namespace, csv) for each in prediction.removals for csv in each.csvs}
+    removed = (*prediction.removals, *prediction.work.preparation.uninstall)
+    planned = {(each.namespace, csv) for each in removed for csv in each.csvs}
     for path in paths:
         lineage = state.namespace(path.namespace).lineage(path.package.name, path.package.bundles)
         planned |= {(path.namespace, each.name) for each in lineage}
@@ -332,7 +356,7 @@ def _readable(
     """Give a path its catalog. `unread` gains each bundle that is asked for and cannot be read."""
     name, state = path.package.name, baseline.state
     former = baseline.catalogs.get((path.namespace, name), catalog)
-    start = former.catalog.packages[name].bundles.get(path.installed_csv)
+    start = path.start or former.catalog.packages[name].bundles.get(path.installed_csv)
 
     def contents(bundle: Bundle) -> BundleContents:
         try:
@@ -354,34 +378,3 @@ def _readable(
         contents=contents,
         summary=summary,
     )
-
-
-def _removal(
-    operator: Uninstall, prediction: Prediction, state: ClusterState, access: Access
-) -> Iterator[Finding]:
-    live, name = state.namespace(operator.namespace), operator.namespace
-    subscription = live.subscription(operator.package)
-    policy = removal_of(subscription) if subscription and not operator.returning else Removal()
-    crds = owned_crds(live.lineage(operator.package))
-    # Those that go before it no longer use anything.
-    earlier = prediction.removals[: prediction.removals.index(operator) + 1]
-    gone = {(each.namespace, csv) for each in earlier for csv in each.csvs}
-    staying = [
-        (namespace, csv)
-        for namespace, each in state.namespaces.items()
-        for csv in each.csvs
-        if (namespace, csv.name) not in gone
-    ]
-    counts, objects = dict.fromkeys(crds), None
-    if state.live:
-        from olm_components.cluster.v0.removal import count_custom_resources, count_objects
-
-        counts = {crd: count_custom_resources(access.client, crd) for crd in crds}
-        objects = count_objects(access.client, name) if policy.delete_namespace else None
-    shared = crds_in_use(csv for _, csv in staying)
-    occupied = operator.namespace_needed or any(namespace == name for namespace, _ in staying)
-    uncounted = state.live and (
-        (policy.delete_custom_resources and None in counts.values())
-        or (policy.delete_namespace and not occupied and objects is None)
-    )
-    return describe_removal(policy, name, counts, shared, objects, occupied, uncounted)

@@ -10,6 +10,7 @@ from olm_components.model.status import Health, Status
 from olm_components.model.v0.observed import ClusterState
 from olm_components.planner.v0.diagnosis import csv_trouble, subscription_trouble
 from olm_components.planner.v0.status import status_of
+from olm_components.planner.v1.status import status_alone, trouble_of
 from olm_components.workflow.connections import Access
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
@@ -17,23 +18,28 @@ from olm_components.workflow.planning.stack_plan import Baseline, plan_stack
 
 def stack_status(locked: LockedStack) -> Status:
     baseline = Baseline.live(locked.access)
-    pods = _pod_troubles(locked.access, baseline.state)
-    return status_of(plan_stack(locked, baseline).plan, baseline.state, pods)
+    return _status(plan_stack(locked, baseline).plan, baseline.state, locked.access)
 
 
 def cluster_status(context: str, offline: bool) -> Status:
     """Explain the operators of a cluster for which there is no stack."""
     with Access(lambda: Client(None, context), offline=offline) as access:
         state = Baseline.live(access).state
-        if state.olm is None:
+        if state.olm is None and (state.v1 is None or state.v1.unread):
             raise OlmError(f"the cluster of context {context} runs no OLM")
         nothing = Plan(stack="", against="cluster", blocked=False, operators=())
-        status = status_of(nothing, state, _pod_troubles(access, state))
+        status = _status(nothing, state, access)
     return replace(status, healthy=all(each.state != Health.STUCK for each in status.operators))
 
 
+def _status(plan: Plan, state: ClusterState, access: Access) -> Status:
+    pods = _pod_troubles(access, state)
+    extensions = {each.package: status_alone(each, pods) for each in state.extensions}
+    return status_of(plan, state, pods, extensions)
+
+
 def _pod_troubles(access: Access, state: ClusterState) -> dict[str, list[str]]:
-    troubled = set()
+    troubled = {each.namespace for each in state.extensions if trouble_of(each)}
     for name, live in state.namespaces.items():
         troubled |= {name for csv in live.csvs if csv_trouble(csv)}
         # Catalogs and unpack Jobs run there.

@@ -19,6 +19,7 @@ from olm_components.stack.lock import LockedOperator
 from olm_components.workflow.locking.catalogs import Opened
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.pinning import pin_all
+from olm_components.workflow.planning.both_olms import with_v1
 from olm_components.workflow.planning.stack_plan import Baseline, evaluate
 from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.changes import (
@@ -60,13 +61,11 @@ class Search:
 
     def run(self) -> Reach:
         reach = Reach()
-        for namespace in self.locked.namespaces:
-            pins = {
-                each.name: self.locked.lock.operators[each.name] for each in namespace.operators
-            }
+        for namespace, names in ((n, unit) for n in self.locked.namespaces for unit in n.units):
+            pins = {name: self.locked.lock.operators[name] for name in names}
             if namespace.paused:
                 reach.held |= dict.fromkeys(pins, "Its namespace is paused.")
-            elif any(each.automatic for each in namespace.operators):
+            elif any(each.automatic for each in namespace.operators if each.name in pins):
                 reach.held |= dict.fromkeys(pins, "It is Automatic, and follows its channel.")
             else:
                 moves = self._together(namespace, pins) if len(pins) > 1 else {}
@@ -121,10 +120,12 @@ class Search:
         home = next(iter(pins.values())).namespace
         state = replace(self.baseline.state, namespaces={home: self.baseline.state.namespace(home)})
         catalogs = CatalogSet(desired, state, trial.contents)
-        found = first_fatal(predict(desired, state, catalogs).operators)
+        whole = {name: each.catalog for name, each in trial.opened.items()}
+        both = with_v1(predict(desired, state, catalogs), desired, state, whole)
+        found = first_fatal(both.prediction.operators)
         if self.check_bundles and not found:
             baseline = dataclasses.replace(self.baseline, state=state)
-            planned = evaluate(desired, baseline, self.opened, trial.contents, trial.access)
+            planned = evaluate(desired, baseline, trial.opened, trial.contents, trial.access)
             found = first_fatal(planned.plan.operators)
         return found.message if found else ""
 

@@ -59,7 +59,7 @@ def promoted_pins(
     moves = {}
     for name, (theirs, ours) in pairs.items():
         # An Automatic operator has gone on from its pin to the head.
-        csv = running.state.namespace(theirs.namespace).lineage(theirs.package)[-1].name
+        csv = running.state.running(theirs.namespace, theirs.package)
         bundle = tested.opened[theirs.catalog].catalog.packages[theirs.package].bundles[csv]
         for stack in (locked, tested) if csv != ours.csv else ():
             if why := avoided(stack.stack, name, bundle.version):

@@ -87,8 +87,7 @@ def _moves(
 ) -> Moves:
     """Return the earlier pins of each namespace that goes back, by the names that they get."""
     pins, moves = locked.lock.operators, dict[str, LockedOperator]()
-    for namespace in locked.namespaces:
-        here = [each.name for each in namespace.operators]
+    for namespace, here in ((n, unit) for n in locked.namespaces for unit in n.units):
         named = [name for name in here if name in names]
         if names and not named:
             continue
@@ -102,7 +101,9 @@ def _moves(
                 notes.append(f"{name} was at {then[name].version} in {earlier.name}, no lower.")
         if not back:
             continue
-        if namespace.paused or any(each.automatic for each in namespace.operators):
+        if namespace.paused or any(
+            each.automatic for each in namespace.operators if each.name in here
+        ):
             cause = (
                 f"namespace {namespace.name} is paused. End the pause first"
                 if namespace.paused
@@ -118,7 +119,9 @@ def _moves(
             if was.csv != pins[name].csv:
                 moves[name] = _restored(locked, was, pins[name])
         # What the earlier versions require may have left the lock since.
-        homes, present = {was.namespace for was in then.values()}, set(keys.values())
+        under_v0 = {each.name for each in namespace.operators}
+        homes = {was.namespace for name, was in then.items() if name in under_v0}
+        present = set(keys.values())
         for key, was in earlier.lock.operators.items():
             if was.namespace in homes and was.required_by and key not in present:
                 like = replace(pins[back[0]], asked=None, own_namespace_only=False)
@@ -306,7 +309,7 @@ def _staying(
         stays = name not in moves and (pin.asked or pin.namespace not in homes)
         if stays and pin.catalog in catalogs:
             # An Automatic operator has gone on from its pin to the head.
-            csv = baseline.state.namespace(pin.namespace).lineage(pin.package)[-1].name
+            csv = baseline.state.running(pin.namespace, pin.package)
             bundle = locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
             yield name, replace(pin, csv=csv, image=bundle.image)
 

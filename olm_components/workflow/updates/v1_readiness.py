@@ -13,7 +13,7 @@ from olm_components.model.v1.extension import (
     ClusterCatalog,
     Extension,
     InstalledBundle,
-    is_subdomain,
+    channels_for,
 )
 from olm_components.model.v1.readiness import OperatorReadiness, Readiness, Standing
 from olm_components.model.wording import listed
@@ -58,7 +58,7 @@ def _under_v1(path: UpgradePath, stage: Stage, reader: Limits) -> UpgradePath:
         stage.running[path.operator],
     )
     package = opened.catalog.packages[running.package]
-    extension = Extension(package.name, (path.channel,) if is_subdomain(path.channel) else ())
+    extension = Extension(package.name, channels_for(path.channel))
     catalogs = [ClusterCatalog("", Catalog({package.name: package}))]
     steps, error = follow(catalogs, extension, InstalledBundle(running.name, running.version))
     # The bundle at which v1 stops belongs on the path, where the checks say why.
@@ -71,6 +71,8 @@ def _under_v1(path: UpgradePath, stage: Stage, reader: Limits) -> UpgradePath:
         hops=hops,
         start=running,
         reinstall=True,
+        olm="v1",
+        former_olm="v0",
         read_start=read[0],
         read_hops=read,
     )

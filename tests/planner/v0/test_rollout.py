@@ -132,6 +132,7 @@ def test_an_approved_plan_that_does_not_finish_is_named_and_prompted_if_it_was_r
     move = decide([installing], [csv("op.v1", "Replacing"), csv("op.v2", replaces="op.v1")])
     assert "InstallPlan install-2 is installing op.v2" in move.why
     assert move.then.plan.name == "install-2"
+    assert [move.patience(prompts) for prompts in range(4)] == [10, 30, 90, 270]
     assert decide([plan("op.v9", phase="Installing")]).then is None
 
 

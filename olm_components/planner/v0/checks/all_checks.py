@@ -1,6 +1,6 @@
 """The checks that run on every upgrade path under OLM v0, in the order of their findings."""
 
-from olm_components.model.codes import PLAN_CODES
+from olm_components.model.codes import PLAN_CODES, V1_CODES
 from olm_components.planner.checks.compliance import COMPLIANCE
 from olm_components.planner.checks.images import IMAGES
 from olm_components.planner.checks.publisher import PUBLISHER
@@ -44,4 +44,6 @@ CHECKS = (
     UNREAD_FACTS,
 )
 # Every code that a plan can hold.
-CODES = PLAN_CODES | {name: code for check in CHECKS for name, code in check.codes.items()}
+CODES = (
+    PLAN_CODES | V1_CODES | {name: code for check in CHECKS for name, code in check.codes.items()}
+)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
+from typing import NamedTuple
 
 from olm_components.model.catalog import BundleContents
 from olm_components.model.codes import ERROR, FATAL, INFO, WARNING, Codes, finding
@@ -42,6 +43,13 @@ _MOST_RESOURCES = 100
 _LENIENT_SINCE = "0.28.0"
 
 
+class _Rejection(NamedTuple):
+    """What comes of resources that do not fit a new schema."""
+
+    outcome: str
+    severity: Severity | None = None
+
+
 @dataclass
 class _Installed:
     crd: Crd
@@ -57,8 +65,10 @@ class _Installed:
 class CrdUpdates:
     """Starts from the live CRDs, or, where those are not known, from the ones in `start`."""
 
-    def __init__(self, start: BundleContents | None, facts: ClusterFacts | None) -> None:
-        self._previous, self._start, self._facts = start, start, facts
+    def __init__(
+        self, start: BundleContents | None, facts: ClusterFacts | None, olm: str = "v0"
+    ) -> None:
+        self._previous, self._start, self._facts, self._olm = start, start, facts, olm
         self._installed: dict[str, _Installed] = {}
 
     def _find(self, name: str) -> _Installed | None:
@@ -74,6 +84,18 @@ class CrdUpdates:
     def _sees(self, name: str) -> bool:
         return self._facts is not None and name not in self._facts.unread
 
+    def _on_rejection(self, crd: Crd) -> _Rejection:
+        if self._olm == "v1":
+            return _Rejection("OLM v1 does not look at them, and later writes would be refused")
+        strict = self._facts is not None and self._facts.olm_is_before(_LENIENT_SINCE)
+        if crd.names_webhook and not strict:
+            return _Rejection(
+                "OLM lets that pass because the CRD has a conversion webhook, but writes may "
+                "be refused",
+                Severity.WARNING,
+            )
+        return _Rejection("OLM fails the InstallPlan unless that is corrected first")
+
     def apply(self, contents: BundleContents) -> Iterator[Finding]:
         crds = bundled_crds(contents)
         added = []
@@ -81,9 +103,8 @@ class CrdUpdates:
         for name, crd in crds.items():
             if installed := self._find(name):
                 changes = schema_changes(installed.crd, crd)
-                strict = self._facts is not None and self._facts.olm_is_before(_LENIENT_SINCE)
-                lenient = crd.names_webhook and not strict
-                cleared = yield from _update(installed, crd, bool(changes[Effect.REMOVED]), lenient)
+                removes = bool(changes[Effect.REMOVED])
+                cleared = yield from _update(installed, crd, removes, self._on_rejection(crd))
                 for effect, lines in changes.items():
                     if lines:
                         outcome = outcome_of(effect, effect in cleared)
@@ -92,7 +113,8 @@ class CrdUpdates:
                 added.append(crd)
                 known = dict.fromkeys(crd.served if self._sees(name) else (), ())
                 self._installed[name] = _Installed(crd, {crd.storage}, known)
-        yield from _unserved(contents.csv, crds)
+        if self._olm == "v0":
+            yield from _unserved(contents.csv, crds)
         previous, self._previous = self._previous, contents
         if previous and (dropped := sorted(_names(previous) - _names(contents))):
             message = (
@@ -122,7 +144,7 @@ def _unserved(csv: Manifest, crds: Mapping[str, Crd]) -> Iterator[Finding]:
 
 
 def _update(
-    installed: _Installed, new: Crd, removes: bool, lenient: bool
+    installed: _Installed, new: Crd, removes: bool, rejection: _Rejection
 ) -> Generator[Finding, None, set[Effect]]:
     """Return the effects from which every live resource is known to be safe."""
     old = installed.crd
@@ -130,13 +152,13 @@ def _update(
         yield CODES.finding(
             "crd-stored-version-removed",
             f"{new.name} drops {listed(gone)}, in which resources have been stored, so OLM fails "
-            "the InstallPlan. First run a bundle that stores a version which stays, rewrite the "
+            "the hop. First run a bundle that stores a version which stays, rewrite the "
             "resources, and take the dropped version out of the CRD's status.storedVersions.",
         )
     unsure = [v for v in installed.maybe_stored if v in old.schemas and v not in gone]
     yield from definition_findings(old, new, unsure)
     shared = [version for version in new.served if version in old.served]
-    yield from _rejected(installed, new, shared, lenient)
+    yield from _rejected(installed, new, shared, rejection)
     lost = _lost(installed, new) if removes else {}
     if lost:
         yield CODES.finding(
@@ -155,7 +177,7 @@ def _update(
 
 
 def _rejected(
-    installed: _Installed, new: Crd, versions: Collection[str], lenient: bool
+    installed: _Installed, new: Crd, versions: Collection[str], rejection: _Rejection
 ) -> Iterator[Finding]:
     """OLM validates even when the schema has not changed."""
     faults: dict[str, list[str]] = {}
@@ -174,16 +196,12 @@ def _rejected(
         for name, fields in found.items():
             faults.setdefault(name, []).extend(fields)
     if faults:
-        outcome = (
-            "OLM lets that pass because the CRD has a conversion webhook, but writes may be refused"
-            if lenient
-            else "OLM fails the InstallPlan unless that is corrected first"
-        )
         yield CODES.finding(
             "crd-rejects-resources",
-            f"The new schema rejects {count(len(faults), f'{new.kind} resource')}. {outcome}.",
+            f"The new schema rejects {count(len(faults), f'{new.kind} resource')}. "
+            f"{rejection.outcome}.",
             _by_resource(faults),
-            severity=Severity.WARNING if lenient else None,
+            severity=rejection.severity,
         )
 
 
@@ -226,7 +244,7 @@ def _by_resource(fields: Mapping[str, list[str]]) -> list[str]:
 
 
 def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
-    updates = CrdUpdates(path.read_start.whole if path.read_start else None, site.facts)
+    updates = CrdUpdates(path.read_start.whole if path.read_start else None, site.facts, path.olm)
     return each_change(path, "CRDs", lambda _, new: updates.apply(new))
 
 

@@ -39,11 +39,16 @@ def _consent(code: str, version: str) -> str:
     return f"Add `accept: [{{code: {code}, version: {version}}}]`, and `pulumi up` deletes"
 
 
-def _selectors(old: Manifest, new: Manifest) -> Iterator[Finding]:
+def changed_selectors(old: Manifest, new: Manifest) -> list[str]:
+    """Return the Deployments to which the new CSV gives another selector."""
     before, after = (
         {each["name"]: selector_of(each["spec"]) for each in deployments(csv)} for csv in (old, new)
     )
-    if changed := [name for name in after if before.get(name, after[name]) != after[name]]:
+    return [name for name in after if before.get(name, after[name]) != after[name]]
+
+
+def _selectors(old: Manifest, new: Manifest) -> Iterator[Finding]:
+    if changed := changed_selectors(old, new):
         yield CODES.finding(
             SELECTOR_CHANGED,
             f"The selector of Deployment {listed(changed)} changes, which Kubernetes refuses, so "
@@ -70,8 +75,7 @@ def _role_ref_findings(changed: list[Manifest], version: str) -> Iterator[Findin
         yield CODES.finding(
             ROLE_REF_CHANGED,
             f"The roleRef of {_names(changed)} changes, which Kubernetes refuses, so OLM would "
-            f"fail the InstallPlan. {_consent(ROLE_REF_CHANGED, version)} the old binding just "
-            "before this hop.",
+            f"fail the hop. {_consent(ROLE_REF_CHANGED, version)} the old binding just before it.",
         )
 
 
@@ -121,7 +125,7 @@ def _other_fields(old: BundleContents, new: BundleContents, removed: bool) -> It
             yield CODES.finding(
                 "field-immutable",
                 f"{kind} {name} changes its {listed(fields)}, which Kubernetes refuses, so OLM "
-                "would fail the InstallPlan. Stop at the version before, delete that object, and "
+                "would fail the hop. Stop at the version before, delete that object, and "
                 "accept this.",
             )
 
@@ -138,6 +142,9 @@ def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
         removed = path.reinstall and new is path.read_hops[0].whole
         if not removed:
             yield from _selectors(old.csv, new.csv)
+        elif (path.former_olm or path.olm) == "v1":
+            # That of a ClusterExtension takes all but the CRDs.
+            return
         changed = rebound(of_kind(old, *BINDINGS), of_kind(new, *BINDINGS))
         yield from _role_ref_findings(changed, new.csv["spec"]["version"])
         yield from _other_fields(old, new, removed)

@@ -69,7 +69,8 @@ def hop_writes(path: UpgradePath, index: int) -> Iterator[Write]:
         return Write(hop.version, {**manifest, **api, "metadata": metadata}, first, **traits)
 
     granted = list(_granted(csv, path.namespace))
-    yield write(csv)
+    if path.olm == "v0":
+        yield write(csv)
     yield from (write(each) for each in bundle.objects if each["kind"] in KINDS)
     yield from map(write, (*granted, *_webhook_objects(csv, path.namespace)))
     accounts = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from olm_components.model.catalog import BundleContents
-from olm_components.model.codes import ERROR, Codes
+from olm_components.model.codes import ERROR, V1_CODES, Codes
 from olm_components.model.manifest import list_at, of_kind
 from olm_components.model.plan import Finding
 from olm_components.model.upgrade_path import UpgradePath
@@ -13,7 +13,7 @@ from olm_components.planner.checks.check import Check, Site, guarded
 from olm_components.planner.checks.crds import Crd, bundled_crds, read_crd
 from olm_components.planner.v1.preflight import Fault, faults
 
-CODES = Codes({"v1-crd-refused": ERROR, "v1-crd-deleted": ERROR})
+CODES = Codes(V1_CODES | {"v1-crd-deleted": ERROR})
 
 
 class CrdHistory:
@@ -50,7 +50,7 @@ class CrdHistory:
         return deleted
 
 
-def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
+def _run(kept: bool, path: UpgradePath, site: Site) -> Iterator[Finding]:
     history = CrdHistory()
     if path.read_start and path.read_start.whole:
         history.install(path.read_start.whole)
@@ -60,14 +60,20 @@ def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:
         history.crds[name] = read_crd(live.manifest)
         history.stored[name] = set(list_at(live.manifest, "status", "storedVersions"))
     for hop in path.read_hops:
+        if kept:
+            history.owned = set()
         if hop.whole:
-            yield from guarded("CRDs", partial(_hop, history, hop.whole), hop.version)
+            yield from guarded(
+                "CRDs", partial(_hop, history, hop.whole, hop.version, kept), hop.version
+            )
         else:
             # To compare across a bundle that was not read would blame the wrong hop.
             history = CrdHistory()
 
 
-def _hop(history: CrdHistory, contents: BundleContents) -> Iterator[Finding]:
+def _hop(
+    history: CrdHistory, contents: BundleContents, version: str, kept: bool
+) -> Iterator[Finding]:
     for name, found in history.refused(contents).items():
         # A field that is removed fails several checks, and takes all fields under it along.
         gone = {each.where for each in found if each.check == "existingFieldRemoval"}
@@ -79,7 +85,10 @@ def _hop(history: CrdHistory, contents: BundleContents) -> Iterator[Finding]:
         ] or [str(each) for each in found]
         more = f", and {count(len(told) - 1, 'more change')}" * (len(told) > 1)
         message = f"OLM v1's preflight refuses the new {name}: {told[0]}{more}."
-        yield CODES.finding("v1-crd-refused", message, told if more else ())
+        way = (
+            f" `accept: [{{code: v1-crd-refused, version: {version}}}]` turns it off for this hop."
+        )
+        yield CODES.finding("v1-crd-refused", message + way * kept, told if more else ())
     if deleted := history.install(contents):
         message = (
             f"The bundle no longer has {listed(deleted)}, so OLM v1 deletes "
@@ -88,4 +97,6 @@ def _hop(history: CrdHistory, contents: BundleContents) -> Iterator[Finding]:
         yield CODES.finding("v1-crd-deleted", message, deleted if len(deleted) > 4 else ())
 
 
-CRD_UPDATES = Check(CODES, _run)
+CRD_UPDATES = Check(CODES, partial(_run, False))
+# For our own rollouts, which keep every CRD that a bundle drops.
+PREFLIGHT = Check(V1_CODES, partial(_run, True))

@@ -57,22 +57,23 @@ class Stage:
         """What each operator runs. An Automatic one has gone on from its pin."""
         found = {}
         for name, pin in self.pins.items():
-            csv = self.baseline.state.namespace(pin.namespace).lineage(pin.package)[-1].name
+            csv = self.baseline.state.running(pin.namespace, pin.package)
             found[name] = self.locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
         return found
 
     @cached_property
     def namespaces(self) -> dict[str, list[str]]:
         """The operators of each namespace that has any."""
-        used = (each for each in self.locked.namespaces if each.operators)
-        return {each.name: [operator.name for operator in each.operators] for each in used}
+        used = (each for each in self.locked.namespaces if each.everyone)
+        return {each.name: [operator.name for operator in each.everyone] for each in used}
 
     def stops_of(self, name: str) -> Stops:
         operators = (each for namespace in self.locked.namespaces for each in namespace.operators)
         if any(each.name == name and each.automatic for each in operators):
             return Stops.AT_THE_END
         cut = self.locked.stack.declaration.catalogs[self.pins[name].catalog].locked
-        return Stops.ANYWHERE if cut else Stops.ON_THE_PATH
+        entry = self.locked.stack.declaration.operators.get(name)
+        return Stops.ANYWHERE if cut or (entry and entry.olm == "v1") else Stops.ON_THE_PATH
 
     def why_not(self, home: str, moves: Moves, opened: Opened, reinstall: Collection[str]) -> str:
         """Say why OLM would not make these moves in one namespace, or nothing if it would."""

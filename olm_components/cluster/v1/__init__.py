@@ -1,0 +1,1 @@
+"""Reads and drives OLM v1."""
