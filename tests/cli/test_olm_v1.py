@@ -1,151 +1,171 @@
-"""`catalog path --olm v1` and `upgrade-check --olm v1`."""
-
-import json
-import re
-from pathlib import Path
+"""A stack with `olm: v1`, through the commands that need no cluster."""
 
 import pytest
+import yaml
 
-from olm_components.catalog.reader import Reader
-from olm_components.planner.v1.bundles import dependencies
-from olm_components.planner.v1.checks.all_checks import CODES
-from olm_components.testing.builder import bundle, chain, crd
-from tests.planner.v1.test_checks import converting
+from olm_components.model.errors import OlmError
+from olm_components.testing.builder import bundle, chain
+from tests.cli.support import commit, git
 
-V1 = ("--olm", "v1")
+APP = [
+    *chain("app", "1.0.0", "1.1.0", "1.2.0"),
+    bundle("app", "2.0.0", replaces="1.2.0", skip_range="<2.0.0"),
+]
 
 
 @pytest.fixture
-def path(project):
-    project.catalog(
-        chain("app", "1.0.0", "1.1.0", "1.2.0", default_channel="stable"),
-        bundle("app", "2.0.0", channels=["next"], replaces="1.2.0", requires={"db": "1.0.0"}),
-        bundle("own", "1.0.0", install_modes=["OwnNamespace"], channels=["Stable"]),
-    )
-    return lambda *words, status=0: project.run("catalog", "path", "catalog", *words, status=status)
+def declare(project, registry):
+    def write(version="1.0.0", bundles=APP, stack="dev", others=None, **entry):
+        image = registry.publish(bundles, "under-v1:latest", inline=False)
+        operators = {"app": {"olm": "v1", "version": version, **entry}} | (others or {})
+        project.stack(stack, operators, {"image": image})
+
+    return write
+
+
+def committed(project):
+    git(project.path, "init")
+    commit(project.path)
+
+
+def planned(project, *arguments, status=0):
+    plan = project.json("plan", "dev", "--from", "git:HEAD", *arguments, status=status)
+    return next(each for each in plan["operators"] if each["name"] == "app")
+
+
+def version_in(project, stack="dev"):
+    return yaml.safe_load((project.path / f"stacks/{stack}.yaml").read_text())["operators"]["app"][
+        "version"
+    ]
+
+
+def test_an_unchanged_stack_plans_nothing(project, declare):
+    declare()
+    committed(project)
+    plan = project.json("plan", "dev", "--from", "git:HEAD")
+    assert plan["findings"] == []
+    assert [(e["action"], e["olm"], e["findings"]) for e in plan["operators"]] == [
+        ("unchanged", "v1", [])
+    ]
 
 
 @pytest.mark.parametrize(
-    ("words", "versions", "error"),
+    ("pin", "hops"),
     [
-        (("app/stable",), ["1.2.0"], None),
-        (("app", "--version", "1.1"), ["1.1.0"], None),
-        (("app/stable", "--installed", "app.v1.0.0"), ["1.1.0", "1.2.0"], None),
-        (("app", "--installed", "app.v1.0.0", "--version", "<=1.1.0"), ["1.1.0"], None),
-        (("app/stable", "--installed", "app.v1.2.0"), [], None),
-        (("app/stable", "--installed", "renamed=1.2.0"), ["1.2.0"], None),
-        (("app", "--installed", "app.v1.0.0"), ["1.1.0", "1.2.0"], "requires package db"),
-        (("app", "--installed", "app.v1.0.0", "--version", "1.2.0"), [], "only one edge ahead"),
-        (("app", "--installed", "app.v0.9.0"), [], "is app.v0.9.0 or upgrades it"),
-        (("app", "--version", "latest"), [], "is not a range"),
-        (("app/stabel",), [], "did you mean stable?"),
-        (("ap",), [], "did you mean app?"),
+        ("1.2.0", [("1.1.0", "replaces"), ("1.2.0", "replaces")]),
+        ("2.0.0", [("2.0.0", "skipRange")]),
     ],
 )
-def test_the_bundles_that_v1_would_install(path, words, versions, error):
-    found = json.loads(path(*words, *V1, "-o", "json", status=int(bool(error))).stdout)
-    assert found.pop("plans") == [[f"app.v{each}"] for each in versions]
-    assert error in found["error"] if error else found == {}
+def test_any_version_that_edges_lead_to_can_be_pinned(project, declare, pin, hops):
+    """Under v0, the head's skipRange would jump over 1.2.0."""
+    declare()
+    committed(project)
+    declare(pin)
+    assert [(hop["version"], hop["edge"]) for hop in planned(project)["hops"]] == hops
 
 
-def test_what_stops_v1_after_resolution_is_a_warning(path):
-    result = path("own/Stable", *V1)
-    assert result.stdout.split()[3:] == ["1", "own.v1.0.0", "1.0.0"]
-    assert "the channel Stable is not a name" in result.stderr
-    assert "does not support the install mode AllNamespaces" in result.stderr
-
-
-def test_wrong_usage(path, project):
-    for words in (("app", "own", *V1), ("app@app.v1.0.0", *V1), ("app", "--version", "1")):
-        path(*words, status=2)
-    assert "nor NAME=VERSION" in project.refused(
-        "catalog", "path", "catalog", "app", *V1, "--installed", "what"
-    )
-    project.run("upgrade-check", "--all", *V1, "--kube-version", "1.33", status=2)
-
-
-def readiness(project, *options, status=1):
-    found = project.json("upgrade-check", "dev", *V1, *options, status=status)["stacks"]["dev"]
-    return {each["name"]: each for each in found["operators"]}
-
-
-def test_who_could_move_and_what_stops_the_others(project):
-    names = ("plain", "configured", "twice", "narrow")
-    hook = converting("widgets.demo.example.com", install_modes=["AllNamespaces"])
-    project.catalog(
-        *(chain(name, "1.0.0") for name in (*names, "db")),
-        bundle("needy", "1.0.0", requires={"db": "1.0.0"}),
-        bundle("own", "1.0.0", install_modes=["OwnNamespace"]),
-        bundle("capital", "1.0.0", channels=["Stable"]),
-        bundle("demo", "1.0.0", **hook),
-    )
-    entries = {name: {} for name in (*names, "needy", "own", "capital", "demo")} | {
-        "configured": {"config": {"env": [{"name": "A", "value": "b"}]}},
-        "narrow": {"targetNamespaces": ["team"]},
-        "again": {"package": "twice", "namespace": "other"},
-    }
-    project.stack("dev", entries)
-    found = {
-        name: (each["standing"], *(f["code"] for f in each["findings"]))
-        for name, each in readiness(project).items()
-    }
-    assert found == {
-        "plain": ("ready",),
-        "narrow": ("ready", "v1-scope-widens"),
-        "capital": ("ready", "v1-channel-unnamed"),
-        "needy": ("refused", "v1-bundle-refused"),
-        "own": ("refused", "v1-bundle-refused", "v1-scope-widens"),
-        "db": ("held", "v1-still-required"),
-        "configured": ("held", "v1-config-unsupported"),
-        "demo": ("held", "v1-conversion-webhook"),
-        "twice": ("held", "v1-crd-shared"),
-        "again": ("held", "v1-crd-shared"),
-    }
-    text = project.run("upgrade-check", "dev", *V1, status=1).stdout
-    assert text.startswith("dev: 3 of 10 operators could move to OLM v1. It accepts 8 bundles")
-    assert "DIFFERS     narrow 1.0.0: It would watch all namespaces, not only team." in text
-    assert "Catalog main names no image" in text
-
-
-def test_what_would_differ_later_does_not_stop_the_move(project):
-    project.catalog(
-        bundle("app", "1.0.0"),
-        bundle("app", "3.0.0", replaces="1.0.0", crds=[crd("Gadget", "app.example.com")]),
-        bundle("app", "2.0.0", replaces="3.0.0", skip_range="<2.0.0"),
-    )
-    project.stack("dev", {"app": {"version": "1.0.0"}})
-    text = project.run("upgrade-check", "dev", *V1).stdout
-    assert "From here v1 goes to 3.0.0, and v0 to 2.0.0." in text
-    assert "LATER       app 3.0.0: The bundle no longer has widgets.app.example.com" in text
-
-
-def test_every_code_is_in_the_manual():
-    page = (Path(__file__).parents[2] / "docs/olm-v1.md").read_text()
-    assert set(re.findall(r"^\| `(v1-[a-z-]+)`", page, re.M)) == CODES.keys()
-
-
-@pytest.mark.soak
-def test_the_heads_of_operatorhub(project, real_data):
-    folder = real_data / "fbc/operatorhubio-derived"
-    packages = Reader(offline=True).open_path(folder).catalog.packages
-    # A package that has dependencies gets a stack of its own, since they want other versions.
-    needy = [
-        name for name, each in packages.items() if any(map(dependencies, each.bundles.values()))
+def test_a_bundle_that_v1_refuses_is_gone_round(project, declare):
+    bundles = [
+        bundle("db", "1.0.0"),
+        *chain("app", "1.0.0", "1.1.0"),
+        bundle("app", "1.2.0", replaces="1.1.0", skips=["1.0.0"], requires={"db": "1.0.0"}),
+        bundle("app", "1.3.0", replaces="1.2.0", skips=["1.1.0"]),
     ]
-    stacks = {"rest": packages.keys() - needy} | {f"s{i}": [name] for i, name in enumerate(needy)}
-    for stack, names in stacks.items():
-        entries = {name: {"namespace": f"n{index}"} for index, name in enumerate(sorted(names))}
-        project.stack(stack, entries, {"path": str(folder)}, pullBundles=False)
-    found = project.json("upgrade-check", "--all", *V1, "--offline", status=1)["stacks"]
-    standings = {
-        each["name"]: each["standing"]
-        for stack, names in stacks.items()
-        for each in found[stack]["operators"]
-        if each["name"] in names
-    }
+    declare(bundles=bundles)
+    committed(project)
+    declare("1.3.0", bundles)
+    assert [hop["version"] for hop in planned(project)["hops"]] == ["1.1.0", "1.3.0"]
 
-    lines = (real_data / "v1-answers/accepts.jsonl").read_text().splitlines()
-    heads = [a for a in map(json.loads, lines) if a.get("head") and a.get("fbc") == folder.name]
-    accepted = {name for name, standing in standings.items() if standing in ("ready", "held")}
-    assert accepted == {each["package"] for each in heads if not each["refused"]}
-    assert (len(accepted), len(standings)) == (307, 396)
+
+def test_a_new_image_of_the_installed_version_is_a_hop(project, declare):
+    """v1 applies it as soon as the catalog has it, so it must be reviewed."""
+    declare(bundles=APP[:1])
+    committed(project)
+    rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}
+    declare(bundles=[bundle("app", "1.0.0", cluster_permissions=[rule])])
+    project.run("lock", "dev", "--update")
+    plan = planned(project)
+    assert [hop["edge"] for hop in plan["hops"]] == ["rebuild"]
+    assert "rbac-sensitive" in {each["code"] for each in plan["findings"]}
+
+
+def test_bump_promote_and_rollback_move_its_pin(project, declare):
+    others = {"db": {"version": "1.0.0", "namespace": "app"}}
+    for stack in ("dev", "prod"):
+        declare(bundles=[*APP, bundle("db", "1.0.0")], stack=stack, others=others)
+    committed(project)
+    assert project.json("outdated", "dev")["stacks"]["dev"][0]["reachable"] == "2.0.0"
+    project.run("bump", "dev", "--minor")
+    project.run("promote", "dev", "prod")
+    assert [version_in(project), version_in(project, "prod")] == ["1.2.0", "1.2.0"]
+
+    before = git(project.path, "rev-parse", "HEAD")
+    commit(project.path)
+    project.run("rollback", "dev", "--to", f"git:{before}")
+    plan = planned(project)
+    assert (plan["action"], plan["from"], plan["to"]) == ("install", "1.2.0", "1.0.0")
+    assert "reinstall" in {each["code"] for each in plan["findings"]}
+
+
+def test_the_policy_holds(project, declare):
+    rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}
+    bundles = [APP[0], bundle("app", "1.1.0", replaces="1.0.0", permissions=[rule])]
+    declare(bundles=bundles)
+    project.write("policy.yaml", "block: [rbac-sensitive]")
+    committed(project)
+    declare("1.1.0", bundles)
+    assert planned(project, status=1)["action"] == "blocked"
+    declare("1.1.0", bundles, accept=[{"code": "rbac-sensitive", "version": "1.1.0"}])
+    assert planned(project)["action"] == "upgrade"
+
+
+def test_a_fleet_a_cluster_upgrade_and_the_inventory_know_it(project, declare):
+    old = bundle("app", "1.0.0", properties=[{"type": "olm.maxOpenShiftVersion", "value": "4.18"}])
+    for stack in ("dev", "prod"):
+        declare(bundles=[old, *APP[1:]], stack=stack)
+    assert "install 1.0.0" in project.run("plan", "--all", "--from", "empty").stdout
+    assert (
+        "1.1.0"
+        in project.run("upgrade-check", "dev", "--openshift-version", "4.19", status=1).stdout
+    )
+    stacks = project.json("inventory", "--all")["stacks"]
+    assert [row["version"] for rows in stacks.values() for row in rows] == ["1.0.0", "1.0.0"]
+    assert "/bundles/app.v1.0.0" in project.run("images", "dev", "--from", "empty").stdout
+    assert project.json("upgrade-check", "dev", "--olm", "v1")["clear"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "catalog", "line", "cause"),
+    [
+        ("config: {env: [{name: A, value: b}]}", "image: example.com/c", 9, "no settings for an"),
+        ("targetNamespaces: [app]", "image: example.com/c", 9, "watches all namespaces"),
+        ("installPlanApproval: Automatic", "image: example.com/c", 9, "held at an exact pin"),
+        ("children: [{package: db}]", "image: example.com/c", 9, "cannot manage Subscriptions"),
+        ("", "path: ../catalog", 8, "reads only catalog images"),
+        ("", "image: example.com/c, priority: 5", 4, "takes no priority"),
+    ],
+)
+def test_what_v1_has_no_field_for_is_refused(project, entry, catalog, line, cause):
+    text = "cluster: {context: dev}\nolm: existing\ncatalogs:\n"
+    text += (
+        f"  main: {{{catalog}}}\noperators:\n  app:\n    olm: v1\n    catalog: main\n    {entry}\n"
+    )
+    project.write("stacks/dev.yaml", text)
+    said = project.refused("--offline", "lock", "dev")
+    assert f"dev.yaml:{line}:" in said
+    assert cause in said
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"package": "app", "namespace": "second"}, "runs only once"),
+        ({"package": "user"}, "again for user"),
+    ],
+)
+def test_its_package_cannot_also_run_under_v0(project, declare, other, cause):
+    with pytest.raises(OlmError, match=cause):
+        declare(
+            bundles=[*APP, bundle("user", "1.0.0", requires={"app": "1.0.0"})],
+            others={"other": other},
+        )

@@ -200,7 +200,7 @@ def test_starboard_takes_three_hops_exactly_as_previewed(real_data, site):
 
     site.declare(others={name: entry | {"version": versions[-1]}})
     assert hops(site.plan(name)) == versions[1:]
-    assert " → ".join(versions) in flat(site.project.preview().output)
+    assert " -> ".join(versions) in flat(site.project.preview().output)
     with pins_written(site, name) as seen:
         site.up()
     assert list(seen.items()) == [(each, True) for each in versions]
@@ -210,12 +210,12 @@ def test_starboard_takes_three_hops_exactly_as_previewed(real_data, site):
 
 
 def test_ten_seeded_kills_converge(site):
-    """Each kill comes up to two seconds after the run's first write to the extension."""
-    versions, chance = [f"1.{minor}.0" for minor in range(9)], random.Random(18)
+    """Each comes soon after a run's first write: in an install, hops, a reinstall, a removal."""
+    versions, chance = [f"1.{minor}.0" for minor in range(30)], random.Random(18)
     site.publish(*versions, inline=False)
     site.declare(versions[0], olm="v1")
 
-    def killed():
+    def killed(within=0.2):
         def mark():
             live = extension(site)
             return live and (
@@ -225,7 +225,7 @@ def test_ten_seeded_kills_converge(site):
 
         before, running = mark(), site.start_up()
         site.olm.wait_until(lambda: mark() != before or running.process.poll() is not None)
-        time.sleep(chance.uniform(0, 2))
+        time.sleep(chance.uniform(0, within))
         assert running.kill().status < 0, running.output
         site.project.pulumi("cancel", "--yes")
 
@@ -233,15 +233,10 @@ def test_ten_seeded_kills_converge(site):
         killed()
         site.up()
         data = create_data(site)
+        site.declare(versions[-1], olm="v1")
         for _ in range(7):
-            installed = versions.index(extension(site).request.version)
-            site.declare(
-                versions[min(installed + 2, len(versions) - 1)],
-                olm="v1",
-                labels={"run": str(time.time())},
-            )
-            killed()
-        site.deploy(versions[-1], olm="v1")
+            killed(within=1.5)
+        site.up()
     assert list(seen.items()) == [(each, True) for each in versions]
     site.declare(versions[0], olm="v1", allowReinstall=versions[0])
     killed()
@@ -352,7 +347,7 @@ def test_the_components_install_upgrade_and_keep_data(site):
     data = create_data(site)
 
     site.project.write_program(PROGRAM.format(**values, version="1.2.0"))
-    assert "1.0.0 → 1.1.0 → 1.2.0" in flat(site.project.up().output)
+    assert "1.0.0 -> 1.1.0 -> 1.2.0" in flat(site.project.up().output)
     assert site.project.outputs() == {"version": "1.2.0"}
     assert_runs(site, "1.2.0")
     site.assert_clean()

@@ -75,6 +75,8 @@ def test_kuadrant_goes_back_with_its_dependencies(real_data, bare_cluster, site)
     )
     folders = [f for each in patterns for f in (real_data / "bundles/operatorhub").glob(each)]
     bare_cluster.install_olm()
+    # One pass of OLM over this InstallPlan takes 20 seconds or more.
+    site.sections["timeout"] = 600
     site.catalog["image"] = bare_cluster.publish(folders)
     site.deploy(others={name: {"version": "0.10.0", "namespace": site.name}})
     before = site.olm.csvs(site.name)

@@ -10,8 +10,12 @@ from click.testing import CliRunner
 
 from olm_components.cli.main import olmctl
 from olm_components.cluster import kinds
+from olm_components.model.kubernetes import digest_of
+from olm_components.model.v1.observed import OWNER_NAME
+from olm_components.model.v1.work import Settings, Step
 from olm_components.planner.v0.checks.all_checks import CODES
-from olm_components.testing.builder import bundle
+from olm_components.planner.v1.manifests import extension_manifest, installer_name
+from olm_components.testing.builder import bundle, crd
 from olm_components.testing.bundles import collect
 from olm_components.workflow.connections import Access
 from tests.api_server import CONTEXT
@@ -72,8 +76,9 @@ class Site:
     Unless a case says otherwise, operators live in namespace `apps` and come from catalog `main`.
     """
 
-    def __init__(self, project, server, monkeypatch):
+    def __init__(self, project, server, monkeypatch, registry=None):
         self.project, self.server, self._monkeypatch = project, server, monkeypatch
+        self._registry = registry
         self.source = {"path": "../catalog"}
         server.add_olm()
 
@@ -82,6 +87,11 @@ class Site:
     def catalog(self, *bundles):
         """A folder, which the cluster is served only as far as the pins."""
         return self.project.catalog(*bundles)
+
+    def image_catalog(self, *bundles, inline=False):
+        """An image in a registry, which is all that OLM v1 reads."""
+        image = self._registry().publish(bundles, "main:latest", inline)
+        self.source = {"image": image}
 
     def whole_catalog(self, *bundles):
         """A ConfigMap, which the cluster is served whole. Each channel's head comes last."""
@@ -204,6 +214,44 @@ class Site:
         self.csv(of, namespace)
         for each in _crds(of):
             self.crd(each)
+
+    def olm_v1(self, needs_account=True):
+        """Adds the CRD by which OLM v1, and its need of an installer account, are recognised."""
+        schema = {"properties": {"spec": {"required": ["serviceAccount"] * needs_account}}}
+        manifest = crd("ClusterExtension", "olm.operatorframework.io", schema=schema)
+        self.server.put(kinds.CRD, manifest)
+
+    def extension(self, of, owner=OWNER, image=None, ready=True, **request):
+        """Puts on the cluster what our rollout of the bundle leaves there under OLM v1."""
+        self.olm_v1()
+        catalog = f"main-{digest_of([OWNER, 'main'])[:6]}"
+        settings = Settings(of.package, NAMESPACE, catalog, of.channels[0], owner or "")
+        manifest = extension_manifest(
+            None, settings, Step(of.name, of.version), installer_name(of.package)
+        )
+        manifest["spec"]["source"]["catalog"] |= request
+        said = f"Installed bundle {image or self._registry().push_bundle(of)} successfully"
+        conditions = [
+            {"type": "Progressing", "reason": "Succeeded"},
+            {"type": "Installed", "message": said},
+        ]
+        installed = {"bundle": {"name": of.name, "version": of.version}}
+        self.server.put(
+            kinds.CLUSTER_EXTENSION,
+            manifest | {"status": {"conditions": conditions, "install": installed}},
+        )
+        self.server.put(kinds.NAMESPACE, {"metadata": {"name": NAMESPACE}})
+        labels = {OWNER_NAME: of.package}
+        counts = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), int(ready))
+        deployment = {
+            "metadata": metadata(of.package, NAMESPACE, labels=labels, generation=1),
+            "spec": {},
+        }
+        self.server.put(
+            kinds.DEPLOYMENT, deployment | {"status": counts | {"observedGeneration": 1}}
+        )
+        for each in _crds(of):
+            self.crd(each | {"metadata": each["metadata"] | {"labels": labels}})
 
     # Whole situations
 
