@@ -6,7 +6,7 @@ CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(
 WORKERS ?= 4
 BIN := .venv/bin
 
-.PHONY: venv tools demo check test soak test-k3s lint bench lock-requirements
+.PHONY: venv tools demo check test soak test-k3s lint bench docs lock-requirements
 
 venv: .venv/.installed
 
@@ -25,7 +25,8 @@ venv: .venv/.installed
 tools: venv
 	$(BIN)/python -m olm_components.testing.tools
 
-demo: tools
+# It shows a plan first, and then prepares the tools itself.
+demo: venv
 	$(BIN)/python examples/demo.py
 
 # Lint, and every test that needs no sandbox.
@@ -51,6 +52,9 @@ lint: venv
 
 bench: tools
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: venv
+	$(BIN)/python docs/options.py > docs/options.md
 
 lock-requirements:
 	uv pip compile pyproject.toml --extra dev --universal --upgrade \

@@ -61,4 +61,4 @@ def rehearsals() -> None:
             ours = timed(project, OLMCTL, "rehearse", "test")
             real = install.seconds + pulumi(project, "up", "--yes", "--skip-preview").seconds
         against = f"the real install and upgrade: {real:.1f} s"
-        row(f"`rehearse` of one hop, operators: {count}", ours, against, ours.seconds / real, None)
+        row(f"`rehearse` of one hop, operators: {count}", ours, against, ours.seconds / real, 1.4)

@@ -36,12 +36,16 @@ def run(
     cache: Path | None = None,
     cwd: Path | None = None,
     env: Mapping[str, str] = os.environ,
+    may_fail: bool = False,
 ) -> Run:
-    """Memory is the peak of the largest process that it waited for."""
+    """Memory is the peak of the largest process that it waited for.
+
+    A command that `may_fail` is one whose answer can be no. It must still not crash.
+    """
     env = {**env, **({"XDG_CACHE_HOME": str(cache)} if cache else {})}
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
     done = subprocess.run(launcher, capture_output=True, text=True, env=env, cwd=cwd)
-    if done.returncode:
+    if done.returncode and not (may_fail and "Traceback" not in done.stderr):
         raise click.ClickException(f"{command} failed:\n{(done.stdout + done.stderr)[-4000:]}")
     seconds, peak, cpu = map(float, done.stderr.split()[-3:])
     return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), cpu)

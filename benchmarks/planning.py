@@ -31,9 +31,9 @@ def best(*command: object, rounds: int = ROUNDS, **options) -> Run:
     return min(run(*command, **options) for _ in range(rounds))
 
 
-def cold(*command: object, cwd: Path, rounds: int = ROUNDS) -> Run:
+def cold(*command: object, cwd: Path, rounds: int = ROUNDS, **options) -> Run:
     caches = (Path(tempfile.mkdtemp(dir=cwd.parent)) for _ in range(rounds))
-    return min(run(*command, cwd=cwd, cache=cache) for cache in caches)
+    return min(run(*command, cwd=cwd, cache=cache, **options) for cache in caches)
 
 
 def declare(project: Path, catalog: Path, operators: dict) -> Path:
@@ -124,9 +124,19 @@ def catalogs(scratch: Path, megabytes: int) -> None:
             "operators"
         ].popitem()[1]["package"]
         path = cold(OLMCTL, "catalog", "path", catalog, package, cwd=project, rounds=3)
-        versus(f"Cold `catalog path`, {catalog.name}", path, peer, 0.5)
+        versus(f"Cold `catalog path`, {catalog.name}", path, peer, 0.25)
         plan = cold(*PLAN, "--from=empty", cwd=project, rounds=3)
-        versus(f"Cold `plan`, 10 operators, {catalog.name}", plan, peer, 0.5)
+        versus(f"Cold `plan`, 10 operators, {catalog.name}", plan, peer, 0.25)
+        checked = cold(
+            OLMCTL,
+            "catalog",
+            "validate",
+            catalog,
+            cwd=project,
+            rounds=1 if catalog == huge else 3,
+            may_fail=True,
+        )
+        versus(f"Cold `catalog validate`, {catalog.name}", checked, peer, 0.4)
         if catalog == huge:
             row("Memory for that", f"{plan.megabytes:.0f} MB", "300 MB", plan.megabytes / 300, 1)
 
@@ -148,29 +158,54 @@ def catalogs(scratch: Path, megabytes: int) -> None:
         ]
         diff = cold(OLMCTL, "catalog", "diff", *pair, cwd=project, rounds=3)
         versus("Cold `catalog diff`, two states of community-v4.20", diff, peers[pair[1]], None)
+        folder = Path(data, "bundles/operatorhub-all-csv-only")
+        among, alone = (
+            cold(OLMCTL, "catalog", "path", each, "etcd", cwd=project, rounds=3)
+            for each in (folder, folder / "etcd")
+        )
+        work = "Cold `catalog path`, one package among 6,042 bundles"
+        row(work, among, f"its folder alone: {alone}", among.seconds / alone.seconds, 5)
 
 
 def growth(scratch: Path) -> None:
-    def planned(operators: int, bundles: int) -> Run:
+    def project_of(operators: int, bundles: int, **entry: str) -> Path:
         project = Path(tempfile.mkdtemp(dir=scratch))
         versions = [f"1.{minor}.0" for minor in range(bundles)]
         names = [f"op{number}" for number in range(operators)]
         catalog = write_catalog([chain_of(name, *versions) for name in names], project / "catalog")
-        # Automatic from the first version, so that every bundle is a hop.
-        entry = {"catalog": "c", "version": "1.0.0", "installPlanApproval": "Automatic"}
-        declare(project, catalog, dict.fromkeys(names, entry))
+        declare(
+            project, catalog, dict.fromkeys(names, {"catalog": "c", "version": "1.0.0"} | entry)
+        )
         run(OLMCTL, "lock", "bench", cwd=project)
+        return project
+
+    def compare(work: str, more: Run, base: Run) -> None:
+        row(work, more, f"a tenth: {base}", more.seconds / base.seconds, 12)
+
+    def planned(operators: int, bundles: int) -> Run:
+        # Automatic from the first version, so that every bundle is a hop.
+        project = project_of(operators, bundles, installPlanApproval="Automatic")
         return best(*PLAN, "--from=empty", cwd=project, rounds=3)
 
     base = planned(50, 10)
-    for noun, more in (("operators: 500", planned(500, 10)), ("bundles: 5,000", planned(50, 100))):
-        row(
-            f"`plan`, ten times the {noun}",
-            more,
-            f"a tenth: {base}",
-            more.seconds / base.seconds,
-            12,
-        )
+    compare("`plan`, ten times the operators: 500", planned(500, 10), base)
+    compare("`plan`, ten times the bundles: 5,000", planned(50, 100), base)
+    few, many = project_of(30, 5), project_of(300, 5)
+    for command in (
+        "outdated bench",
+        "inventory bench",
+        "upgrade-check bench --kube-version=1.35",
+        "upgrade-check bench --olm=v1",
+        # Last, since it moves the pins.
+        "bump bench",
+    ):
+        base, more = (run(OLMCTL, "--offline", *command.split(), cwd=each) for each in (few, many))
+        compare(f"`{command.replace(' bench', '')}`, ten times the operators: 300", more, base)
+    base, more = (
+        run(OLMCTL, "catalog", "check-upgrades", project_of(1, bundles) / "catalog", "op0")
+        for bundles in (15, 150)
+    )
+    compare("`catalog check-upgrades`, ten times the bundles: 150", more, base)
 
 
 def start_up() -> None:

@@ -68,7 +68,7 @@ def at_rest(sandbox: Sandbox, project: Project, image: str, names: list[str]) ->
         plain.up("--skip-preview")
         ours, theirs = previews_of((project, plain), "--expect-no-changes")
     work = f"nothing to change, operators: {len(names)}"
-    against_plain(f"`pulumi preview`, {work}", ours, theirs, 1.5 if len(names) == 50 else None)
+    against_plain(f"`pulumi preview`, {work}", ours, theirs, 1.25 if len(names) == 50 else None)
     for command in ("plan", "status"):
         against_plain(f"`{command}`, {work}", timed(project, OLMCTL, command, "test"), theirs)
     # What a stack manages is not imported.

@@ -60,7 +60,7 @@ def approve_until(sandbox: Sandbox, names: list[str], version: str) -> None:
 
 
 def compare(
-    work: str, ours: Run, empty: Run, bare: float, until: str = "", target: float | None = 1.15
+    work: str, ours: Run, empty: Run, bare: float, until: str = "", target: float | None = 1.1
 ) -> None:
     against, net = f"bare loop{until}: {bare:.1f} s", ours.seconds - empty.seconds
     row(work, f"{ours}, less {empty.seconds:.1f} s", against, net / bare, target)
@@ -104,13 +104,13 @@ def many_namespaces(sandbox: Sandbox, project: Project) -> None:
     recorded = time.perf_counter() - started
 
     ours: list[str] = []
-    for names, flag, target in ((sides[1], "", 1.15), (sides[2], f" --parallel {PARALLEL}", None)):
+    for names, flag, target in ((sides[1], "", 1.05), (sides[2], f" --parallel {PARALLEL}", None)):
         wait_until_idle(sandbox)
         ours += names
         declare(project, image, dict.fromkeys(ours, "1.0.0"))
         took, work = pulumi(project, *UP, *flag.split()), f"`pulumi up{flag}`, 20 namespaces"
-        compare(work, took, empty, succeeded, target=target)
-        compare(work, took, empty, recorded, ", until installedCSV is set", None)
+        compare(work, took, empty, succeeded, target=None)
+        compare(work, took, empty, recorded, ", until installedCSV is set", target)
 
 
 def wait_until_idle(sandbox: Sandbox) -> None:

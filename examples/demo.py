@@ -1,6 +1,7 @@
-"""`make demo`: installs OLM and an operator on a sandbox, then moves the operator's pin."""
+"""`make demo`: plans an upgrade, then installs OLM and the operator on a sandbox and makes it."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import yaml
 
+from olm_components.testing import tools
 from olm_components.testing.project import Project, Running
 from olm_components.testing.sandbox import Sandbox
 
 ROOT = Path(__file__).parents[1]
+OLMCTL = Path(sys.executable).with_name("olmctl")
 START, TARGET = "1.0.0", "1.3.0"
 
 
@@ -46,7 +49,33 @@ def prepare(project: Project, sandbox: Sandbox) -> None:
     project.write("stacks/base.yaml", base)
 
 
+def first_plan() -> None:
+    """Plans an upgrade of the example stack against Git, which needs no cluster and no tools."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("stacks", "examples/catalog"):
+            shutil.copytree(ROOT / name, Path(folder, name))
+
+        def run(*command: str | Path, **options) -> None:
+            subprocess.run(command, cwd=folder, check=True, **options)
+
+        author = ("-c", "user.name=demo", "-c", "user.email=demo@example.com")
+        for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", START]):
+            run("git", *author, *words, capture_output=True)
+        move_pin(Path(folder))
+        run(OLMCTL, "lock", "dev", capture_output=True)
+        run(OLMCTL, "--offline", "plan", "dev", "--from", "git:HEAD")
+
+
+def move_pin(project: Path) -> None:
+    file = project / "stacks/dev.yaml"
+    file.write_text(file.read_text().replace(START, TARGET))
+
+
 def main() -> None:
+    say(f"What moving greeter from {START} to {TARGET} would do: olmctl plan dev --from git:HEAD")
+    first_plan()
+    say("Next, the same on real OLM. Its programs are fetched and built once, in about 15 minutes")
+    tools.main()
     say("Starting a sandbox: a real API server, on loopback")
     with (
         Sandbox() as sandbox,
@@ -60,8 +89,7 @@ def main() -> None:
         show(project.start_pulumi("up", "--yes", "--skip-preview"), only=" created (")
 
         say(f"Moving the pin to {TARGET}; olmctl lock dev; olmctl plan dev")
-        file = project.folder / "stacks/dev.yaml"
-        file.write_text(file.read_text().replace(START, TARGET))
+        move_pin(project.folder)
         project.lock()
         print(project.olmctl("plan", "dev").stdout, end="")
         say("pulumi preview")

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -90,3 +91,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize("group", ["", "cache", "catalog", "ci", "sandbox"])
+def test_help_cuts_no_sentence_short(run, group):
+    assert not re.search(
+        r"\w,?\.\.\.$", run(*group.split(), "--help").partition("Commands:")[2], re.M
+    )
+
+
+def test_the_page_of_options_is_what_make_docs_writes():
+    written = subprocess.check_output([sys.executable, ROOT / "docs/options.py"], text=True)
+    assert written == (ROOT / "docs/options.md").read_text()

@@ -23,12 +23,14 @@ _TEMPLATE = re.compile(rb"schema\W+olm\.(template\.|semver)", re.IGNORECASE)
 _SNIFF = 4 << 20
 
 
-def read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
+def read(
+    path: Path, label: str, frozen: bool, only: frozenset[str] = frozenset()
+) -> tuple[Index, Held]:
     """Index the catalog at a path, for which `label` stands in messages."""
     path = path.absolute()
     folder = path if path.is_dir() else path.parent
     prefix = f"{label.rstrip('/')}/" if path.is_dir() else label.removesuffix(path.name)
-    index = indexed(path, label, partial(_build, folder, label, prefix), frozen)
+    index = indexed(path, label, partial(_build, folder, label, prefix, only), frozen)
     if not index.catalog.packages and not index.catalog.problems:
         files = (folder / name for name in list_files(path))
         if template := next((file for file in files if _TEMPLATE.search(_start_of(file))), None):
@@ -55,7 +57,7 @@ def read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
     return index, held
 
 
-def _build(folder: Path, label: str, prefix: str, names: list[str]) -> Index:
+def _build(folder: Path, label: str, prefix: str, only: frozenset[str], names: list[str]) -> Index:
     if len(names) == 1:
         start = _start_of(folder / names[0])
         if start.startswith(b"SQLite format 3\0"):
@@ -68,7 +70,7 @@ def _build(folder: Path, label: str, prefix: str, names: list[str]) -> Index:
     if any(_is_bundle_file(folder, name) for name in file_based.not_ignored(folder, names)):
         from olm_components.catalog.formats.folders import index_folders
 
-        return index_folders(folder, names, prefix)
+        return index_folders(folder, names, prefix, only)
     return file_based.index_files(folder, names, prefix)
 
 

@@ -32,6 +32,8 @@ class Index(Struct):
     digest: str
     catalog: Catalog
     places: Mapping[str, Mapping[str, Place]] = {}
+    # False if packages were left out, which makes it one caller's, and its digest meaningless.
+    whole: bool = True
 
     @classmethod
     def of_one_file(cls, format: str, digest: str, catalog: Catalog, file: str) -> Index:
@@ -113,7 +115,8 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
     finally:
         if collecting:
             gc.enable()
-    if frozen or all(now - status.st_ctime_ns > _SETTLING_NS for status in files.values()):
+    settled = frozen or all(now - status.st_ctime_ns > _SETTLING_NS for status in files.values())
+    if settled and index.whole:
         catalog = index.catalog
         fields = (catalog.packages, index.places, catalog.problems, catalog.tolerated)
         write_entry(entry, msgspec.json.encode((fingerprint, index.format, index.digest, *fields)))

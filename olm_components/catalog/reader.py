@@ -49,8 +49,10 @@ def _once(held: Held) -> Held:
     return lambda bundle: memo.get((bundle.package, bundle.name), partial(held, bundle))
 
 
-def _read(path: Path, label: str, frozen: bool) -> tuple[Index, Held]:
-    index, held = detect_format.read(path, label, frozen)
+def _read(
+    path: Path, label: str, frozen: bool, only: frozenset[str] = frozenset()
+) -> tuple[Index, Held]:
+    index, held = detect_format.read(path, label, frozen, only)
     return index, _once(held)
 
 
@@ -104,15 +106,18 @@ class Reader:
     def download(self, url: str, sha256: str | None = None) -> bytes:
         return self._remote.download(url, sha256)
 
-    def open(self, reference: str) -> OpenCatalog:
-        """Open a path, or else an image. A mistyped path is not sought on Docker Hub."""
+    def open(self, reference: str, only: frozenset[str] = frozenset()) -> OpenCatalog:
+        """Open a path, or else an image. A mistyped path is not sought on Docker Hub.
+
+        A caller that asks `only` about some packages, and not for the digest, may get just those.
+        """
         first, slash, _ = reference.partition("/")
         has_host = slash and ("." in first or first == "localhost")
         is_image = REFERENCE.fullmatch(reference) and (has_host or ":" in reference)
         with os_errors_as_input():
             if is_image and not Path(reference).exists():
                 return self.open_image(reference)
-        return self.open_path(reference)
+        return self.open_path(reference, only)
 
     def open_image(self, reference: str) -> OpenCatalog:
         digest = self.resolve(reference)
@@ -124,12 +129,12 @@ class Reader:
         index, held = self._pulled("catalog", reference, pull)
         return OpenCatalog(index.catalog, digest, held, self)
 
-    def open_path(self, path: str | Path) -> OpenCatalog:
+    def open_path(self, path: str | Path, only: frozenset[str] = frozenset()) -> OpenCatalog:
         with os_errors_as_input():
             if not Path(path).exists():
                 raise InputError(path, None, "no such file or folder")
-            read = partial(_read, Path(path), str(path), frozen=False)
-            index, held = self._memo.get(("path", str(path)), read)
+            read = partial(_read, Path(path), str(path), frozen=False, only=only)
+            index, held = self._memo.get(("path", str(path), only), read)
         return OpenCatalog(index.catalog, index.digest, held, self)
 
     def open_config_map(self, data: Mapping[str, str]) -> OpenCatalog:

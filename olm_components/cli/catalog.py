@@ -77,7 +77,8 @@ def path(
         raise click.UsageError("--switch-to takes a single SUB")
     if len({package for package, _, _ in subs}) < len(subs):
         raise click.UsageError("a namespace can subscribe to a package only once")
-    resolver, requests = _namespace(reference, _open(reference, offline), subs)
+    catalog = _open(reference, offline, frozenset(package for package, _, _ in subs))
+    resolver, requests = _namespace(reference, catalog, subs)
     found = follow(resolver, requests, {} if switch_to is None else {subs[0][0]: switch_to})
     data = {"plans": found.plans} | ({"error": found.error} if found.error else {})
     _show(data, output, path_lines(found))
@@ -95,7 +96,7 @@ def _v1_path(
     from olm_components.planner.v1.inspection import inspect
     from olm_components.report.tables import columns
 
-    opened = Reader(offline=offline, progress=options.progress).open(reference)
+    opened = Reader(offline=offline, progress=options.progress).open(reference, frozenset(sub[:1]))
     package, channel, _ = sub
     extension = Extension(package, (channel,) if channel else (), version)
     found = inspect(opened.catalog, extension, installed, opened.summary)
@@ -188,10 +189,10 @@ def validate(reference: str, names: tuple[str, ...], output: str, offline: bool)
 command.add_command(check_upgrades.command)
 
 
-def _open(reference: str, offline: bool) -> Catalog:
+def _open(reference: str, offline: bool, only: frozenset[str] = frozenset()) -> Catalog:
     from olm_components.catalog.reader import Reader
 
-    return Reader(offline=offline, progress=options.progress).open(reference).catalog
+    return Reader(offline=offline, progress=options.progress).open(reference, only).catalog
 
 
 def _namespace(

@@ -26,8 +26,15 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"olm_components.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command = module.command
-        return command
+        return _with_whole_summaries(module.command)
+
+
+def _with_whole_summaries(command: click.Command) -> click.Command:
+    """Let a list of commands wrap each first sentence, which Click would cut at the line's end."""
+    command.short_help = command.get_short_help_str(limit=sys.maxsize)
+    for each in command.commands.values() if isinstance(command, click.Group) else ():
+        _with_whole_summaries(each)
+    return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

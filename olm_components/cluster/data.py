@@ -50,7 +50,7 @@ def metadata_of(
     client: Client, kind: kinds.Kind, namespace: str | None = None, labels: str = ""
 ) -> Objects:
     """List objects without their bodies."""
-    path = f"{kind.path(namespace)}?{urlencode({'labelSelector': labels})}"
+    path = kind.path(namespace) + (f"?{urlencode({'labelSelector': labels})}" if labels else "")
     return client.request("GET", path, accept=_METADATA).get("items") or []
 
 

@@ -8,6 +8,8 @@ from msgspec import Raw, Struct
 
 from olm_components.model.catalog import Property
 
+# The types of property by which a bundle needs another.
+REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
 MAX_OPENSHIFT_VERSION = "olm.maxOpenShiftVersion"
 
 

@@ -224,7 +224,8 @@ def _run(
                 output, _ = process.communicate(timeout=30)
                 break
             except subprocess.TimeoutExpired:
-                _say(f"  still working, {time.monotonic() - started:.0f} s so far")
+                waited = time.monotonic() - started
+                _say(f"  still waiting for {Path(words[0]).name}, {waited:.0f} s so far")
     if process.returncode:
         raise OlmError(f"{' '.join(words)} failed:\n{output[-3000:]}")
 

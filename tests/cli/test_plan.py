@@ -130,3 +130,7 @@ def test_offline_an_unread_bundle_makes_the_plan_incomplete(project, unreadable)
 def test_a_stack_that_cannot_pull_bundles_says_so_once(project, unreadable):
     unreadable("2.0.0", pullBundles=False)
     assert project.run(*SINCE).stdout.count("checks-skipped") == 1
+
+
+def test_with_no_cluster_it_says_what_to_plan_against(committed):
+    assert "`--from git:HEAD` or `--from empty`" in committed.refused("plan", "dev")

@@ -85,7 +85,7 @@ def test_conda_forge_is_asked_only_for_what_it_has_for_the_platform(
     monkeypatch.setattr(tools.platform, "machine", lambda: machine)
     monkeypatch.setattr(tools, "tool", find)
     programs("micromamba", "echo nothing provides it; exit 1")
-    programs("go", '[ "$1" = version ] && echo go1.27.0 && exit; echo "building in $3"; exit 1')
+    programs("go", '[ "$1" = version ] && echo go1.27.0 && exit; echo "building in $PWD"; exit 1')
     for name, said in (("etcd", etcd), ("kube-apiserver", kubernetes)):
         with pytest.raises(OlmError, match=said):
             find(name)

@@ -1,5 +1,6 @@
 """Folders of bundles as in OperatorHub's repository, and the older package-manifest folders."""
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -10,6 +11,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from olm_components.catalog import opm_channels
 from olm_components.catalog.contents import CRD, CSV, is_manifest
@@ -28,7 +30,7 @@ from olm_components.files.quick_yaml import is_doubtful, quick_json
 from olm_components.files.streams import MAX_DOCUMENT_BYTES, StreamError, split
 from olm_components.model.catalog import Bundle, Catalog, ChannelEntry, Package, Problem, Property
 from olm_components.model.errors import InputError
-from olm_components.model.properties import held_properties
+from olm_components.model.properties import REQUIREMENTS, held_properties
 from olm_components.model.versions import Version
 
 _PACKAGE_FILE = re.compile(r"(^|[/._-])package\.ya?ml$")
@@ -79,12 +81,15 @@ class _FolderLoader:
         self._packages: dict[str, Package] = {}
         self._places: dict[str, dict[str, Place]] = {}
 
-    def load(self) -> Index:
+    def load(self, only: frozenset[str] = frozenset()) -> Index:
+        """Read all bundles or, given `only`, those whose metadata mention one of these names."""
         members: defaultdict[str, dict[str, _BundleAnnotations]] = defaultdict(dict)
         manifests = []
         for folder, names in list(self._files.items()):
             parent, base = posixpath.split(folder)
             if base == "metadata" or (base == "manifests" and self._lacks_metadata(parent, names)):
+                if only and base == "metadata" and not self._mention(names, only):
+                    continue
                 try:
                     annotations = self._annotations(parent)
                     members[annotations.package][parent] = annotations
@@ -106,6 +111,9 @@ class _FolderLoader:
             except (InputError, ValueError) as error:
                 self._report(name, error, file)
         return self._index()
+
+    def _mention(self, files: list[str], words: frozenset[str]) -> bool:
+        return any(word.encode() in data for data in map(self._read, files) for word in words)
 
     def _lacks_metadata(self, bundle: str, manifests: list[str]) -> bool:
         has_csv = any("clusterserviceversion" in name for name in manifests)
@@ -134,7 +142,7 @@ class _FolderLoader:
 
     def _read(self, name: str) -> bytes:
         with (self._root / name).open("rb") as file:
-            data = file.read(min(MAX_DOCUMENT_BYTES, (self._root / name).stat().st_size) + 1)
+            data = file.read(min(MAX_DOCUMENT_BYTES, os.fstat(file.fileno()).st_size) + 1)
         digest = ContentDigest()
         digest.add(data.removeprefix(b"\xef\xbb\xbf"))
         self._digests[name] = str(digest)
@@ -286,6 +294,22 @@ def _by_name(found: list[_Found]) -> dict[str, _Found]:
     return {member.bundle.name: member for member in found}
 
 
-def index_folders(root: Path, names: list[str], label: str) -> Index:
-    """Index folders of bundles. `label` goes before a file's name in messages."""
+def index_folders(
+    root: Path, names: list[str], label: str, only: frozenset[str] = frozenset()
+) -> Index:
+    """Index folders of bundles. `label` goes before a file's name in messages.
+
+    Parsing is nearly all the work, so the `only` packages come alone if they need no others.
+    """
+    if only:
+        some = _FolderLoader(root, names, label).load(only)
+        if all(_stands_alone(some.catalog.packages.get(name)) for name in only):
+            return replace(some, whole=False)
     return _FolderLoader(root, names, label).load()
+
+
+def _stands_alone(package: Package | None) -> bool:
+    properties = (
+        (p for each in package.bundles.values() for p in each.properties) if package else ()
+    )
+    return package is not None and not any(each.type in REQUIREMENTS for each in properties)

@@ -165,7 +165,7 @@ def baseline_named(
     `past` is that REF, if it is open already.
     """
     if not name.startswith("git:"):
-        yield Baseline.live(locked.access) if name == "cluster" else Baseline(name), None
+        yield _live(locked) if name == "cluster" else Baseline(name), None
         return
     file = locked.stack.file
     with past.stack(file) if past else stack_at(file, name.removeprefix("git:")) as stack:
@@ -174,6 +174,14 @@ def baseline_named(
         else:
             former = open_shared(stack, locked.access, locked.project, former=True)
             yield applied_baseline(former, name, locked.owner), former
+
+
+def _live(locked: LockedStack) -> Baseline:
+    try:
+        return Baseline.live(locked.access)
+    except OlmError as error:
+        way = "`olmctl plan` needs no cluster with `--from git:HEAD` or `--from empty`."
+        raise OlmError(f"{str(error).rstrip('.')}. {way}") from None
 
 
 def applied_baseline(locked: LockedStack, name: str, owner: str) -> Baseline:

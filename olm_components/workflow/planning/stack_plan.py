@@ -14,6 +14,7 @@ from olm_components.model.errors import OlmError
 from olm_components.model.manifest import CsvKey, Manifest, OperatorKey
 from olm_components.model.objects import DesiredObject
 from olm_components.model.plan import Action, Finding, Plan, Severity
+from olm_components.model.properties import REQUIREMENTS
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.v0.desired import Desired
 from olm_components.model.v0.observed import ClusterState
@@ -38,8 +39,6 @@ from olm_components.workflow.planning.lost_catalogs import lock_findings, with_w
 from olm_components.workflow.planning.object_checks import CheckedObjects, ObjectChecker
 from olm_components.workflow.planning.read_paths import bundle_contents, check_paths
 from olm_components.workflow.planning.removals import extension_removal, operator_removal
-
-_REQUIREMENTS = ("olm.package.required", "olm.gvk.required", "olm.label.required", "olm.constraint")
 
 
 @dataclass(frozen=True)
@@ -334,7 +333,7 @@ def _other_catalogs(
         )
         bundles = (bundle for each in packages if each for bundle in each.bundles.values())
         ours = {each.package for each in namespace.operators}
-        if any(p.type in _REQUIREMENTS for bundle in bundles for p in bundle.properties) or any(
+        if any(p.type in REQUIREMENTS for bundle in bundles for p in bundle.properties) or any(
             each.spec.package not in ours for each in state.namespace(namespace.name).subscriptions
         ):
             seen |= catalogs.homes_seen_from(namespace.name)

@@ -45,10 +45,17 @@ class Olm:
         spec = {"name": "op", "source": "main", "sourceNamespace": "olm"}
         self.put(kinds.SUBSCRIPTION, "op", spec=spec, status=self.status)
 
-    def react(self, _message):
-        # Each kind has its own watch, so the loop may see a CSV early, and adopt it.
-        if self.server.objects[kinds.SUBSCRIPTION, "ns", "op"]["status"] != self.status:
+    def mend(self):
+        """Each kind has its own watch, so the loop may see a CSV early and undo what we offer."""
+        objects = self.server.objects
+        lost = self.offers and (kinds.INSTALL_PLAN, "ns", self.offers[0]) not in objects
+        if self.installed and lost:
+            self.offer()
+        elif objects[kinds.SUBSCRIPTION, "ns", "op"]["status"] != self.status:
             self.record()
+
+    def react(self, _message):
+        self.mend()
         if self.offers and self.offers[0] in approved(self.server):
             csv, objects = self.offers.pop(0), self.server.objects
             plan = objects[kinds.INSTALL_PLAN, "ns", csv]

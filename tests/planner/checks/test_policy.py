@@ -84,7 +84,9 @@ def test_a_loosened_policy_warns_and_a_tightened_one_does_not():
 
 def test_the_manual_lists_every_code_as_it_is():
     manual = (ROOT / "docs/findings.md").read_text()
-    rows = re.findall(r"^\| `([a-z-]+)` \| (error|warning|info)(, final)? \|", manual, re.MULTILINE)
+    rows = re.findall(
+        r"^\| `([a-z1-]+)` \| (error|warning|info)(, final)? \|", manual, re.MULTILINE
+    )
     assert sorted((code, level, not final) for code, level, final in rows) == sorted(
         (name, code.severity, code.acceptable) for name, code in CODES.items()
     )
