@@ -13,8 +13,9 @@ def command() -> None:
 @command.command()
 @click.argument("name", default="default")
 @click.option("--with-olm", is_flag=True, help="Install OLM, for stacks that say `olm: existing`.")
+@click.option("--with-olm-v1", is_flag=True, help="Run OLM v1, for operators that say `olm: v1`.")
 @options.output("text", "json")
-def up(name: str, with_olm: bool, output: str) -> None:
+def up(name: str, with_olm: bool, with_olm_v1: bool, output: str) -> None:
     """Start a sandbox, unless it is running, and print how to reach it.
 
     The text is for a shell: eval "$(olmctl sandbox up)". Your own kubeconfig is not touched.
@@ -26,6 +27,8 @@ def up(name: str, with_olm: bool, output: str) -> None:
     sandbox = named.start(name)
     if with_olm:
         sandbox.install_olm()
+    if with_olm_v1:
+        sandbox.install_olm_v1()
     facts = {
         "kubeconfig": str(named.link(name) / "kubeconfig"),
         "context": sandbox.context,

@@ -157,6 +157,30 @@ def test_data_survives_a_dropped_crd_a_removal_and_destroy(site):
     assert_kept(site, gadget, gadgets)
 
 
+def test_a_rebuild_that_drops_a_crd_keeps_it_and_objects_come_in_order(site):
+    first, _, gadgets = with_gadgets(site)
+    site.publish(first, inline=False)
+    site.project.write("stacks/before.yaml.in", settings("first"))
+    site.project.write("stacks/after.yaml.in", site.widget("last"))
+    entry = {"olm": "v1", "before": ["before.yaml.in"], "after": ["after.yaml.in"]}
+    site.deploy("1.0.0", **entry)
+    gadget = create_data(site, gadgets)
+    assert site.get(kinds.CONFIG_MAP, "first")
+    assert site.get(site.widgets, "last")
+    # As a run leaves it that is killed just after its last pin.
+    unmarked = {"metadata": {"annotations": {"helm.sh/resource-policy": None}}}
+    site.client.patch(kinds.CRD, f"gadgets.{site.name}.example.com", None, unmarked)
+
+    before = extension(site).image
+    site.publish("1.0.0", inline=False)
+    site.declare("1.0.0", update=True, **entry)
+    assert [hop["edge"] for hop in site.plan()["hops"]] == ["rebuild"]
+    site.up()
+    assert extension(site).image != before
+    assert_kept(site, gadget, gadgets)
+    site.assert_clean()
+
+
 def test_on_removal_deletes_what_it_names(site):
     site.publish("1.0.0", inline=False)
     policy = dict.fromkeys(("deleteCustomResources", "deleteCrds", "deleteNamespace"), True)

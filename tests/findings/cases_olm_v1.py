@@ -264,3 +264,11 @@ def another_stacks_extension(site):
 @case("removal-keeps", "info", "Its ClusterExtension", "CRD widgets.app.example.com and its 0")
 def an_extension_goes(site):
     return running(site, None)
+
+
+@case("v1-pin-inexact", "error", "End the pause")
+def a_rebuild_would_move_it_while_paused(site, cause):
+    site.image_catalog(*APP)
+    site.extension(APP[0], image="example.com/earlier" if cause else None)
+    site.declare("1.1.0", olm="v1", stack={"namespaces": {NAMESPACE: {"paused": True}}})
+    return site.plan()

@@ -2,6 +2,7 @@
 
 from olm_components.cluster import kinds
 from olm_components.cluster.client import despite_conflicts
+from olm_components.cluster.v1.owned import keep_crds
 from olm_components.cluster.waiting import Run, error_of_lines
 from olm_components.cluster.watch import Scope, Watch
 from olm_components.model.manifest import at
@@ -32,6 +33,9 @@ def serve(run: Run, name: str, image: str, owner: str, claim: str) -> None:
             raise error_of_lines(f"ClusterCatalog {name} is {catalog.progress.trouble}")
         return "" if catalog.serves(image) else f"ClusterCatalog {name}: {catalog.progress.trouble}"
 
+    # New content can give a pinned version another image, which v1 applies at once.
+    for extension in _users(run, name):
+        keep_crds(run.client, extension.name)
     despite_conflicts(write)
     run.until(trouble, Scope(_KIND))
 
@@ -44,14 +48,16 @@ def delete(run: Run, name: str, mark: tuple[str, str], leaving: bool = False) ->
     key, value = mark
     if at(run.client.get(_KIND, name), "metadata", "annotations", key) != value:
         return
-    users = [
-        each.name
-        for each in map(LiveExtension.read, run.client.list(kinds.CLUSTER_EXTENSION))
-        if each.request.selector.match_labels.get(NAME_LABEL) == name
-        and not (leaving and CLAIM in each.metadata.annotations)
-    ]
+    users = [e.name for e in _users(run, name) if not (leaving and CLAIM in e.metadata.annotations)]
     if users:
         run.warn(f"ClusterCatalog {name} stays: {', '.join(users)} still use it")
     else:
         run.client.delete(_KIND, name)
         run.until_gone(_KIND, None, {name})
+
+
+def _users(run: Run, name: str) -> list[LiveExtension]:
+    extensions = map(LiveExtension.read, run.client.list(kinds.CLUSTER_EXTENSION))
+    return [
+        each for each in extensions if each.request.selector.match_labels.get(NAME_LABEL) == name
+    ]

@@ -112,6 +112,33 @@ def plan_extension(
     return Outcome(wanted, settings, plan, path, way.live, removed, offered, _pending(plan, way))
 
 
+def plan_paused(
+    wanted: DesiredExtension, namespace: str, package: Package, live: LiveExtension | None
+) -> OperatorPlan:
+    """A pause leaves the ClusterExtension alone, but v1 still acts on a rebuild in its catalog."""
+    found, version = [finding("paused", "Its namespace is paused, and is left as it is.")], None
+    if live and (here := live.installed):
+        version, steps = here.version, under_pin(package, wanted.channel, here.version, here).steps
+        if steps or (here.name in package.bundles and running_bundle(live, package)):
+            message = (
+                f"Catalog {wanted.catalog} has another bundle for its pin {version}, which OLM v1 "
+                "applies at once and unchecked. End the pause, or keep the catalog as it was."
+            )
+            found.append(V1_CODES.finding("v1-pin-inexact", message))
+    return OperatorPlan(
+        name=wanted.name,
+        namespace=namespace,
+        package=wanted.package,
+        action=Action.UNCHANGED,
+        from_=version,
+        to=version,
+        channel=wanted.channel,
+        catalog=wanted.catalog,
+        findings=tuple(found),
+        olm="v1",
+    )
+
+
 def running_bundle(live: LiveExtension, package: Package) -> Bundle | None:
     """Return the installed bundle, if the catalog lacks it or has it from another image."""
     if not (live.installed and live.image):

@@ -26,6 +26,7 @@ from olm_components.planner.v1.predict import (
     Outcome,
     move_finding,
     plan_extension,
+    plan_paused,
     running_bundle,
 )
 
@@ -95,11 +96,11 @@ class _Merge:
 
     def add(self, home: DesiredNamespace, wanted: DesiredExtension) -> None:
         live = self._v1.extension(wanted.package)
+        package = self._contents[wanted.catalog].packages[wanted.package]
         if home.paused:
-            self._plans.append(_paused(home, wanted, live))
+            self._plans.append(plan_paused(wanted, home.name, package, live))
             return
         former, found = self._under_v0(home.name, wanted.package)
-        package = self._contents[wanted.catalog].packages[wanted.package]
         settings = settings_of(wanted, home.name, self._desired)
         outcome = self._outcomes[wanted.name] = plan_extension(
             wanted, settings, package, live, former
@@ -260,22 +261,4 @@ def _shared(fact: str) -> Finding:
         "v1-crd-shared",
         f"{fact}, and a ClusterExtension shares no CRD. Remove that one first, or let this stack "
         "take it over as it is and move it in a later run.",
-    )
-
-
-def _paused(
-    home: DesiredNamespace, wanted: DesiredExtension, live: LiveExtension | None
-) -> OperatorPlan:
-    version = live.version if live else None
-    return OperatorPlan(
-        name=wanted.name,
-        namespace=home.name,
-        package=wanted.package,
-        action=Action.UNCHANGED,
-        from_=version,
-        to=version,
-        channel=wanted.channel,
-        catalog=wanted.catalog,
-        findings=(finding("paused", "Its namespace is paused, and is left as it is."),),
-        olm="v1",
     )
