@@ -43,7 +43,7 @@ def requests_while_waiting(sandbox: Sandbox) -> None:
         for seconds in (2, 20):
             with mock.patch.object(client, "_send", wraps=client._send) as sent:
                 with contextlib.suppress(OlmError):
-                    roll_out(Patience(client, timeout=seconds), goal)
+                    roll_out(Patience(client, timeout=seconds), goal, lambda state, plan: ())
                 counts.append(sent.call_count)
     work = "API requests of a rollout that waits 20 s"
     row(work, counts[1], f"one that waits 2 s: {counts[0]}", counts[1] / counts[0], 1)
