@@ -97,7 +97,15 @@ class Olm:
     def wait_for_csv(
         self, namespace: str, name: str, phase: str = "Succeeded", timeout: float = TIMEOUT
     ) -> Object:
-        return self.wait_for(kinds.CSV, name, namespace, _has("status.phase", phase), timeout)
+        """Wait for the phase, and for Succeeded also until OLM has finished the CSV's InstallPlan.
+
+        A CSV can succeed while OLM is still writing the rest of its bundle.
+        """
+        csv = self.wait_for(kinds.CSV, name, namespace, _has("status.phase", phase), timeout)
+        if phase == "Succeeded":
+            what = f"OLM to finish the InstallPlan of {name}"
+            self.wait_until(lambda: not self._is_installing(namespace, name), timeout, what)
+        return csv
 
     def wait_for_install_plan(
         self, namespace: str, csv: str, phase: str = "RequiresApproval", timeout: float = TIMEOUT
@@ -178,6 +186,13 @@ class Olm:
                 touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
                 name = subscription["metadata"]["name"]
                 self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
+
+    def _is_installing(self, namespace: str, csv: str) -> bool:
+        return any(
+            csv in plan["spec"]["clusterServiceVersionNames"]
+            and field(plan, "status.phase") == "Installing"
+            for plan in self.client.list(kinds.INSTALL_PLAN, namespace)
+        )
 
     def _apply(self, kind: Kind, namespace: str, name: str, spec: Object) -> None:
         self.client.apply(manifest_of(kind, {"name": name, "namespace": namespace}, spec))
