@@ -1,11 +1,13 @@
 """Prints every speed target with its measured ratio. Run it on a quiet machine."""
 
+import compileall
 import os
 import tempfile
 from pathlib import Path
 
 import click
 
+import olm_components
 from benchmarks import fleet, harness, live_growth, planning, previews, rollouts
 from benchmarks.measure import heading
 from olm_components.testing.tools import tools_root
@@ -18,6 +20,8 @@ PARTS = ("catalogs", "growth", "fleet", "previews", "rollouts", "harness")
 @click.option("--megabytes", default=1000, help="The size of the generated catalog.")
 def main(parts: tuple[str, ...], megabytes: int) -> None:
     parts = parts or PARTS
+    # As an installed wheel is. Otherwise PYTHONDONTWRITEBYTECODE would have each run compile it.
+    compileall.compile_dir(Path(olm_components.__file__).parent, quiet=1)
     heading()
     with tempfile.TemporaryDirectory() as folder:
         # The programs stay where they are; what olmctl caches goes with the folder.

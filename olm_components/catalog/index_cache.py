@@ -1,6 +1,5 @@
 """What a reader learns from a catalog on disk, and its copy in the cache."""
 
-import gc
 import hashlib
 import os
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
+from olm_components.files.collector import collecting_rarely
 from olm_components.files.listing import list_files, stamp
 from olm_components.files.store import keyed, read_entry, write_entry
 from olm_components.model.catalog import Catalog, Package, Problem
@@ -108,13 +108,8 @@ def indexed(root: Path, label: str, build: Callable[[list[str]], Index], frozen:
         saved = msgspec.json.decode(data, type=_Saved)
         catalog = Catalog(_Lazy(saved.packages, Package), saved.problems, saved.tolerated)
         return Index(saved.format, saved.digest, catalog, _Lazy(saved.places, dict[str, Place]))
-    collecting = gc.isenabled()
-    gc.disable()  # A build makes many objects and no garbage.
-    try:
+    with collecting_rarely():
         index = build(list(files))
-    finally:
-        if collecting:
-            gc.enable()
     settled = frozen or all(now - status.st_ctime_ns > _SETTLING_NS for status in files.values())
     if settled and index.whole:
         catalog = index.catalog

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from olm_components.files.collector import collect_rarely_until_exit
 from olm_components.model.errors import OlmError, spelled_out
 
 # Every other module of this package holds one `command`, which has its name, with hyphens.
@@ -45,6 +46,7 @@ def olmctl(offline: bool) -> None:
 
 
 def main() -> None:
+    collect_rarely_until_exit()
     try:
         olmctl(prog_name="olmctl")
     except OlmError as error:

@@ -1,6 +1,5 @@
 """All that a stack file declares."""
 
-import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +11,7 @@ from olm_components.components.base import Component, if_known
 from olm_components.components.cluster import Cluster, Observed
 from olm_components.components.errors import plainly
 from olm_components.components.register.stack import StackBuilder
+from olm_components.files.collector import collect_rarely_until_exit
 from olm_components.model.v0.provider_inputs import Barrier
 from olm_components.stack.load import find_stack, load_stack
 from olm_components.stack.policy import project_around
@@ -67,8 +67,7 @@ class OlmStack(Component):
     @plainly
     def for_current_stack(cls) -> OlmStack:
         """Build stacks/<Pulumi stack>.yaml, and export `operators`."""
-        # Registering resources makes many objects and little garbage, in a short-lived program.
-        gc.set_threshold(1_000_000)
+        collect_rarely_until_exit()
         stack = cls("olm", file=find_stack(pulumi.get_stack(), Path()))
         pulumi.export("operators", stack.operators)
         return stack

@@ -13,7 +13,8 @@ def list_files(root: Path) -> dict[str, os.stat_result]:
     found, folders = {}, [""]
     while folders:
         folder = folders.pop()
-        with os.scandir(root / folder) as entries:
+        # Joined as text, since making a Path for each folder takes as long as listing it.
+        with os.scandir(f"{root}/{folder}") as entries:
             for entry in entries:
                 if entry.name in (".git", ".DS_Store", "__pycache__"):
                     continue

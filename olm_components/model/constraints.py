@@ -97,6 +97,11 @@ def api(value: object, *, strict: bool = False) -> ApiCondition:
 
 def texts(value: object, *names: str, strict: bool = False) -> list[str]:
     """Return the named text fields of a property's value; empty where one is absent."""
+    # Nearly every value has just these fields, spelled so, and a catalog has tens of thousands.
+    if isinstance(value, dict) and len(value) == len(names):
+        exact = [text for name in names if isinstance(text := value.get(name), str)]
+        if len(exact) == len(names):
+            return exact
     return [_text(found) for found in _fields(value, *names, strict=strict)]
 
 

@@ -142,7 +142,10 @@ class Remote:
 
     def unpacked(self, image: str, digest: str) -> Path:
         """Return the root of the image's files. A damaged copy is unpacked again."""
-        root = unpacked.find(digest) or unpacked.add(digest, partial(self._unpack, image, digest))
+        if not (root := unpacked.find(digest)):
+            if self.offline and store.read_blob(digest) is None:
+                raise _NotCachedError(image)
+            root = unpacked.add(digest, partial(self._unpack, image, digest))
         self.used.images[digest] = partial(self._gather, image, digest)
         return root
 

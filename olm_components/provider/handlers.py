@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from olm_components.cluster.objects import repair
 from olm_components.cluster.v0 import claims, readiness, removal, reservations, subscriptions
 from olm_components.cluster.v0.observe import all_csvs
-from olm_components.cluster.v0.rollout import roll_out
 from olm_components.cluster.v1 import catalogs as cluster_catalogs
 from olm_components.cluster.v1.removal import remove
 from olm_components.cluster.waiting import Run
@@ -93,6 +92,7 @@ def _roll_out(run: Run, new: inputs.RollOut, _: object) -> None:
     # Children alone are waited for only when the plan gives a reason.
     if goal and (goal.targets or new.pending or not goal.children):
         # It loads the whole planner, which a preview and an idle run do not need.
+        from olm_components.cluster.v0.rollout import roll_out
         from olm_components.planner.v0.child_rollout import with_child_targets
         from olm_components.workflow.planning.approval import clear_the_way
         from olm_components.workflow.planning.trail import current_trail

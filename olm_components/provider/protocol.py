@@ -7,7 +7,6 @@ error, and cannot report progress on a resource.
 import contextlib
 import functools
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -214,10 +213,8 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
         return outputs
 
 
-def main() -> None:
-    engine = next((argument for argument in reversed(sys.argv[1:]) if ":" in argument), None)
-    if engine is None:
-        sys.exit("pulumi-resource-olm is a Pulumi plugin; Pulumi starts it by itself")
+def serve(engine: str) -> None:
+    """Answer the engine at that address for as long as it lives."""
     server = grpc.server(
         ThreadPoolExecutor(_THREADS), options=[("grpc.max_receive_message_length", -1)]
     )

@@ -110,6 +110,9 @@ def read_blobs(
 
 
 def _relevant(blob: Blob, unread: tuple[str, ...]) -> bytes:
+    """Return the JSON of what is read of a blob. An icon may be most of a catalog's text."""
+    if isinstance(blob, PackageBlob):
+        blob = msgspec.structs.replace(blob, description=_NULL, icon=_NULL)
     kept = tuple(raw for raw in blob.properties if raw.type not in unread)
     return msgspec.json.encode(msgspec.structs.replace(blob, properties=kept))
 

@@ -113,7 +113,7 @@ class _FolderLoader:
         return self._index()
 
     def _mention(self, files: list[str], words: frozenset[str]) -> bool:
-        return any(word.encode() in data for data in map(self._read, files) for word in words)
+        return any(word.encode() in data for data in map(self._peek, files) for word in words)
 
     def _lacks_metadata(self, bundle: str, manifests: list[str]) -> bool:
         has_csv = any("clusterserviceversion" in name for name in manifests)
@@ -140,10 +140,14 @@ class _FolderLoader:
     def _omit(self, package: str, error: Exception | str, path: str) -> None:
         self._tolerated.append(self._problem(package, error, path))
 
+    def _peek(self, name: str) -> bytes:
+        # A Path for each of thousands of small files would cost as much as reading them.
+        with open(f"{self._root}/{name}", "rb") as file:  # noqa: PTH123
+            return file.read(min(MAX_DOCUMENT_BYTES, os.fstat(file.fileno()).st_size) + 1)
+
     def _read(self, name: str) -> bytes:
-        with (self._root / name).open("rb") as file:
-            data = file.read(min(MAX_DOCUMENT_BYTES, os.fstat(file.fileno()).st_size) + 1)
-        digest = ContentDigest()
+        """Return a file that counts towards the catalog's digest."""
+        data, digest = self._peek(name), ContentDigest()
         digest.add(data.removeprefix(b"\xef\xbb\xbf"))
         self._digests[name] = str(digest)
         return data
