@@ -23,6 +23,9 @@ _CATALOG = "rehearsal-start"
 _PREFIX = OWNER.partition("/")[0]
 # What OLM writes on a CSV as it installs it.
 _INSTALLED = (PROPERTIES, "olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces")
+# Manifests in the catalog spare OLM an unpack Job. They are then copied into the InstallPlan,
+# which etcd limits to 1.5 MB.
+_INLINE_BYTES = 500_000
 
 
 class Replica:
@@ -68,7 +71,8 @@ class Replica:
                     variable["value"] = PLACEHOLDER
             self._olm.subscribe(namespace, bundle.package, _CATALOG, **kept)
         # Only now, or OLM would write Subscriptions of its own for dependencies.
-        image = self._target.publish(bundles, f"start/{namespace}")
+        size = sum(len(data) for bundle in bundles for data in bundle.files.values())
+        image = self._target.publish(bundles, f"start/{namespace}", inline=size <= _INLINE_BYTES)
         self._olm.add_catalog(namespace, image, _CATALOG)
         for bundle in bundles:
             self._olm.wait_for_csv(namespace, bundle.name, timeout=TIMEOUT * 2)
