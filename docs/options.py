@@ -18,5 +18,8 @@ def sections(
         yield from sections(command.get_command(context, child), child, context)
 
 
-head = "# olmctl's options\n\n`make docs` writes this page from each command's `--help`."
+head = """# olmctl's options
+
+`make docs` writes this page from each command's `--help`. The examples show the syntax: CI checks
+their commands and options, but does not run them."""
 print(head, *sections(olmctl, "olmctl"), sep="\n\n")

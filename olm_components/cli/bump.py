@@ -64,7 +64,9 @@ def command(
         upgrade_check.bump_for(request, workspace, stack, output, dry_run)
         return
     if to and (len(operators) != 1 or not exact_version(to)):
-        raise click.UsageError("--to takes one operator, and an exact version such as 1.2.3")
+        raise click.UsageError(
+            "--to takes one operator, and an exact version: olmctl bump STACK OPERATOR --to 1.2.3"
+        )
     if stack:
         with workspace.as_applied(stack) as (locked, baseline):
             change, notes = bump(locked, baseline, operators, level, to)

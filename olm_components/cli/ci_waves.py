@@ -47,6 +47,8 @@ def waves(since: str, planned: bool, built: str | None, output: str) -> None:
     if output == "json":
         click.echo(json.dumps(matrices(settings, found), separators=(",", ":")))
         return
+    if not settings.waves:
+        options.progress(f"There are no waves. Declare them under `waves` in {FILE}.")
     for name, stacks in found.items():
         click.echo(f"{name}: {' '.join(stacks)}")
 

@@ -41,7 +41,11 @@ def _with_whole_summaries(command: click.Command) -> click.Command:
 @click.version_option(package_name="olm-components")
 @click.option("--offline", is_flag=True, help="Use only local files and the cache.")
 def olmctl(offline: bool) -> None:
-    """Run Kubernetes operators from Git, and see what OLM will do before it does."""
+    """Run Kubernetes operators from Git, and see what OLM will do before it does.
+
+    A stack is a file, stacks/NAME.yaml, that says which operators one cluster should run. Make a
+    project with `init`, and edit a stack. Then `lock` it, `plan` it, and run `pulumi up`.
+    """
 
 
 def main() -> None:

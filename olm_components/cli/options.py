@@ -81,7 +81,9 @@ def stacks(default_all: bool = False) -> Decorator:
             names: tuple[str, ...], everything: bool, terms: tuple[Term, ...], **others: Any
         ) -> Any:
             if not (selection := selected(names, everything, terms)) and not default_all:
-                raise click.UsageError("give STACK..., --all or -l KEY=VALUE")
+                raise click.UsageError(
+                    "name a stack, such as dev for stacks/dev.yaml, or give --all or -l KEY=VALUE"
+                )
             return command(selection=selection or Selection(), **others)
 
         return selecting
@@ -103,7 +105,7 @@ def against(default: str) -> Decorator:
         show_default=True,
         metavar="cluster|empty|git:REF",
         callback=_baseline,
-        help="What to start from. Only `cluster` needs one.",
+        help="What to start from: the live cluster, an empty one, or the stack at a Git revision.",
     )
 
 

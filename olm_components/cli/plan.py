@@ -48,7 +48,7 @@ def command(
     from olm_components.workflow.planning.stack_plan import Upgrade
 
     if save and against != "cluster":
-        raise click.UsageError("--save needs a plan against the cluster")
+        raise click.UsageError("--save needs a plan against the cluster; leave out --from")
     if save and not selection.single:
         raise click.UsageError("--save takes one stack")
     workspace, upgrade = options.workspace(offline), Upgrade(kube_version, openshift_version)
