@@ -1,7 +1,6 @@
-"""The manual's examples, against the product."""
+"""The manual against the product. tests/docs runs its fenced blocks."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -12,15 +11,11 @@ import pytest
 from click.testing import CliRunner
 
 from olm_components.cli.main import olmctl
-from olm_components.stack.load import load_stack
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.docs.pages import PAGES, ROOT, blocks_of
 
 
 def blocks(language):
-    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.M | re.S)
-    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+    return [each.text for page in PAGES for each in blocks_of(page) if each.language == language]
 
 
 @pytest.fixture
@@ -58,29 +53,21 @@ def test_the_readmes_preview_is_a_real_one(run):
         assert paragraph in printed
 
 
-def test_whole_stack_files_load(tmp_path):
-    examples = [each for each in blocks("yaml") if each.startswith("# stacks/")]
-    assert examples
-    for text in examples:
-        (tmp_path / "example.yaml").write_text(text)
-        assert load_stack(tmp_path / "example.yaml").declaration.operators
-
-
-def test_every_command_line_names_real_commands_and_options():
-    lines = [line for block in blocks("sh") for line in block.splitlines()]
-    commands = [shlex.split(each, comments=True) for each in lines if each.startswith("olmctl ")]
-    assert commands
-    for words in commands:
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_line_names_real_commands_and_options(page):
+    """Also those within a sentence, in --help, and in blocks that are not run."""
+    text = page.read_text().replace("\\\n", "")
+    fenced = "".join(each.text for each in blocks_of(page)).replace("\\\n", "")
+    within = re.findall(r"`olmctl\s([^`]*)`", text)
+    for line in (*within, *re.findall(r"(?<!Usage: )(?<!`)\bolmctl ([^|&)#\n]*)", fenced)):
         command = olmctl
-        for word in words[1:]:
-            if word == "|":
-                break
+        for word in line.split():
             if word.startswith("-") and word != "-":
-                known = {name for each in command.params for name in each.opts}
-                assert word.partition("=")[0] in known, words
-            elif isinstance(command, click.Group):
+                known = {"--help", *(name for each in command.params for name in each.opts)}
+                assert word.partition("=")[0] in known, line
+            elif isinstance(command, click.Group) and word.islower():
                 command = command.get_command(click.Context(command), word)
-                assert command, words
+                assert command, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
