@@ -62,6 +62,10 @@ class Version:
         return self._key < other._key
 
 
+def is_lower(version: str, other: str) -> bool:
+    return Version.tolerant(version) < Version.tolerant(other)
+
+
 def _one_digit(match: re.Match[str]) -> str:
     """Drop leading zeros, and put one before a part that starts with no digit."""
     return "" if match[0] else "0"

@@ -6,13 +6,12 @@ from contextlib import suppress
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.plan import Finding, OperatorPlan, Severity
 from olm_components.model.v0.observed import NamespaceState
-from olm_components.model.versions import Version
+from olm_components.model.versions import Version, is_lower
 from olm_components.planner.v0.checks.all_checks import CODES
 from olm_components.planner.v0.legs import Leg, Legs, Stops
 from olm_components.planner.v0.namespace import start_of
 from olm_components.planner.v0.pins import PinError, find_bundle
 from olm_components.planner.v0.resolution import Resolver, UnresolvableError, VisibleCatalog, walk
-from olm_components.planner.v0.steps import is_lower
 
 
 def stops(

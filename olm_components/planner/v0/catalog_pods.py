@@ -11,7 +11,7 @@ from olm_components.model.v0.api import CatalogSourceSpec, GrpcPodConfig
 from olm_components.model.v0.desired import Desired, DesiredCatalog, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.phases import SecurityContextConfig
-from olm_components.planner.v0.steps import is_lower
+from olm_components.model.versions import is_lower
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 # OLM gives the pod of each unpack Job this label, whose value is the Job's own.

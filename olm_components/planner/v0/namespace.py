@@ -14,6 +14,7 @@ from olm_components.model.v0.desired import Desired, DesiredNamespace, DesiredOp
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.phases import CsvPhase, UpgradeStrategy
 from olm_components.model.v0.work import Goal, Target, Uninstall
+from olm_components.model.versions import is_lower
 from olm_components.model.wording import listed
 from olm_components.planner.v0.children import children_in, creator_of, listed_children
 from olm_components.planner.v0.groups import GroupChoice, choose_group, empty_selection
@@ -36,7 +37,6 @@ from olm_components.planner.v0.steps import (
     Steps,
     downgrade,
     follow,
-    is_lower,
     on_offer,
 )
 from olm_components.planner.v0.subscription_diff import spec_for

@@ -9,10 +9,10 @@ from olm_components.model.plan import Finding
 from olm_components.model.v0.api import EXCLUDE_GLOBAL, CatalogSource, CatalogSourceSpec
 from olm_components.model.v0.desired import Desired, DesiredOlm
 from olm_components.model.v0.observed import ClusterState
+from olm_components.model.versions import is_lower
 from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.openshift import DEFAULT_CATALOGS
 from olm_components.planner.v0.resolution import SourceKey
-from olm_components.planner.v0.steps import is_lower
 
 # The address at which we serve a locked catalog. It tells a reader nothing.
 _OWN_SERVER = re.compile(r"opm-.+-[0-9a-f]{16}\.[^.]+\.svc:\d+")

@@ -10,10 +10,10 @@ from olm_components.model.plan import Finding
 from olm_components.model.v0.api import ClusterServiceVersion, SubscriptionSpec
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.versions import is_lower
 from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.diagnosis import csv_trouble
 from olm_components.planner.v0.resolution import Installed, Request, SourceKey
-from olm_components.planner.v0.steps import is_lower
 from olm_components.planner.v0.subscription_diff import differences, subscribe_inputs
 
 

@@ -7,7 +7,7 @@ from olm_components.model.catalog import Package
 from olm_components.model.codes import finding
 from olm_components.model.plan import Finding
 from olm_components.model.v0.desired import DesiredOperator
-from olm_components.model.versions import Version
+from olm_components.model.versions import is_lower
 from olm_components.planner.v0.children import child_choices
 from olm_components.planner.v0.resolution import (
     Choice,
@@ -104,10 +104,6 @@ def on_offer(start: Start) -> dict[str, str]:
     except UnresolvableError:
         return {}
     return {each.bundle.package: each.bundle.version for each in choices}
-
-
-def is_lower(version: str, other: str) -> bool:
-    return Version.tolerant(version) < Version.tolerant(other)
 
 
 def downgrade(operator: DesiredOperator, installed: str, more: str = "") -> Finding:

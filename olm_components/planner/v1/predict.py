@@ -13,7 +13,7 @@ from olm_components.model.v1.desired import DesiredExtension
 from olm_components.model.v1.extension import InstalledBundle, exact
 from olm_components.model.v1.observed import LiveExtension
 from olm_components.model.v1.work import Settings
-from olm_components.model.versions import Version
+from olm_components.model.versions import Version, is_lower
 from olm_components.planner.other_tools import handover
 from olm_components.planner.v1.checks.moving import channel_findings
 from olm_components.planner.v1.manifests import records, request_of
@@ -44,10 +44,6 @@ class Former(NamedTuple):
 
     csv: str
     version: str
-
-
-def is_lower(version: str, other: str) -> bool:
-    return Version.tolerant(version) < Version.tolerant(other)
 
 
 def move_finding(to: str, version: str, allowed: str) -> Finding:

@@ -11,7 +11,7 @@ from olm_components.model.errors import OlmError
 from olm_components.model.manifest import containers
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v1.observed import LiveExtension
-from olm_components.model.versions import Version
+from olm_components.model.versions import Version, is_lower
 from olm_components.planner.v1.status import trouble_of
 from olm_components.report.inventory import Installed
 from olm_components.stack.lock import LockedOperator, read_lock
@@ -41,7 +41,7 @@ def inventory(
 
     def compared(row: Installed) -> Installed:
         top = newest[row.package]
-        behind = not row.version or Version.tolerant(row.version) < Version.tolerant(top)
+        behind = not row.version or is_lower(row.version, top)
         return replace(row, newest=top, behind=behind)
 
     rows = {name: [compared(row) for row in own] for name, own in found.results.items()}

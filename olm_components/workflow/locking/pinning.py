@@ -10,6 +10,7 @@ from olm_components.model.catalog import BeyondExcerptError, Bundle, Package
 from olm_components.model.errors import Errors, InputError, OlmError
 from olm_components.model.manifest import at, list_at
 from olm_components.model.v0.phases import Approval
+from olm_components.model.versions import is_lower
 from olm_components.planner.v0.pins import (
     PinError,
     exact_version,
@@ -27,7 +28,6 @@ from olm_components.planner.v0.resolution import (
     VisibleCatalog,
     chain,
 )
-from olm_components.planner.v0.steps import is_lower
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Asked, Lock, LockedOperator
 from olm_components.stack.schema import OperatorEntry

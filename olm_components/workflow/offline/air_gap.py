@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from olm_components.model.errors import OlmError
-from olm_components.planner.v0.steps import is_lower
+from olm_components.model.versions import is_lower
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import locations
 

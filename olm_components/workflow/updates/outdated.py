@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from olm_components.model.versions import is_lower
 from olm_components.planner.v0.bump_candidates import channel_heads
-from olm_components.planner.v0.steps import is_lower
 from olm_components.report.outdated import Outdated
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline

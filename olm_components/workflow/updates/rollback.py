@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from olm_components.model.errors import InputError, LineError, OlmError
 from olm_components.model.kubernetes import plain
+from olm_components.model.versions import is_lower
 from olm_components.model.wording import listed
 from olm_components.planner.v0.pins import exact_version, fits
-from olm_components.planner.v0.steps import is_lower
 from olm_components.stack.edit import Keys, Value
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Asked, Lock, LockedOperator, read_lock

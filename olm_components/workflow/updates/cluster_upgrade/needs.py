@@ -7,9 +7,9 @@ from functools import cached_property
 from olm_components.catalog.reader import OpenCatalog
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.platform import Platform
+from olm_components.model.versions import is_lower
 from olm_components.planner.v0.legs import Leg, Legs, Test, smallest_first
 from olm_components.planner.v0.resolution.channels import channel_order
-from olm_components.planner.v0.steps import is_lower
 from olm_components.stack.lock import LockedOperator
 from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.cluster_upgrade.limits import Limits
