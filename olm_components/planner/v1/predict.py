@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import V1_CODES, finding
@@ -27,7 +26,6 @@ _KEPT = "CRDs and custom resources stay."
 @dataclass(frozen=True)
 class Outcome:
     wanted: DesiredExtension
-    settings: Settings
     plan: OperatorPlan
     path: UpgradePath
     # The ClusterExtension that stays, and the one that is removed first.
@@ -37,13 +35,6 @@ class Outcome:
     offered: bool
     # Why the rollout must run.
     pending: tuple[str, ...]
-
-
-class Former(NamedTuple):
-    """The same package as it runs under OLM v0."""
-
-    csv: str
-    version: str
 
 
 def move_finding(to: str, version: str, allowed: str) -> Finding:
@@ -60,13 +51,14 @@ def plan_extension(
     settings: Settings,
     package: Package,
     live: LiveExtension | None,
-    former: Former | None,
+    former: InstalledBundle | None,
 ) -> Outcome:
+    """`former` is the same package as it runs under OLM v0, if it does."""
     way = _Way(wanted, settings, package, live)
     start = live.installed if live else None
     offered = any(entry.name == wanted.csv for entry in entries_of(package, wanted.channel))
     if former and not live:
-        start = InstalledBundle(*former)
+        start = former
         way.found.append(move_finding("v1", wanted.version, wanted.allow_reinstall))
     way.find(offered)
     changes = list(_changes(way.live, settings, way.legs)) if way.live else []
@@ -105,7 +97,7 @@ def plan_extension(
         former_olm="v0" if former and not live else "",
     )
     removed = None if way.live else live
-    return Outcome(wanted, settings, plan, path, way.live, removed, offered, _pending(plan, way))
+    return Outcome(wanted, plan, path, way.live, removed, offered, _pending(plan, way))
 
 
 def plan_paused(

@@ -122,7 +122,8 @@ def pin_all(
         with errors.gathering():
             locked = _pin_or_keep(stack, name, opened[entry.catalog], previous, name in unpin)
             if entry.olm == "v1":
-                # OLM v1 resolves each operator alone, and installs no dependencies.
+                # OLM v1 resolves each operator alone, and installs no dependencies. A dropped pin
+                # is kept as it was locked, which may have been as a dependency under v0.
                 declared[name] = replace(locked, required_by=())
                 continue
             twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)

@@ -16,13 +16,13 @@ from olm_components.model.v0.desired import Desired, DesiredNamespace
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.work import Uninstall, Work
 from olm_components.model.v1.desired import DesiredExtension
+from olm_components.model.v1.extension import InstalledBundle
 from olm_components.model.v1.observed import LiveExtension, V1State
 from olm_components.model.v1.work import Settings
 from olm_components.planner.v0.predict import Prediction
 from olm_components.planner.v1.catalogs import catalog_findings, onlookers
 from olm_components.planner.v1.checks.moving import scope_findings
 from olm_components.planner.v1.predict import (
-    Former,
     Outcome,
     move_finding,
     plan_extension,
@@ -60,7 +60,7 @@ def with_v1(
     """Add OLM v1 to v0's prediction. `contents` are the catalogs whole, as v1 is served them."""
     if not (desired.cluster_catalogs or state.v1):
         return Both(v0, {}, ())
-    merge = _Merge(desired, state, state.v1 or V1State(), contents, v0)
+    merge = _Merge(desired, state, contents, v0)
     for home, wanted in desired.extensions:
         merge.add(home, wanted)
     declared = {wanted.package for _, wanted in desired.extensions}
@@ -71,20 +71,10 @@ def with_v1(
 
 class _Merge:
     def __init__(
-        self,
-        desired: Desired,
-        state: ClusterState,
-        v1: V1State,
-        contents: Mapping[str, Catalog],
-        v0: Prediction,
+        self, desired: Desired, state: ClusterState, contents: Mapping[str, Catalog], v0: Prediction
     ) -> None:
-        self._desired, self._state, self._v1, self._contents, self._v0 = (
-            desired,
-            state,
-            v1,
-            contents,
-            v0,
-        )
+        self._desired, self._state, self._contents = desired, state, contents
+        self._v0, self._v1 = v0, state.v1 or V1State()
         self._plans: list[OperatorPlan] = list(v0.operators)
         self._paths: list[UpgradePath] = list(v0.paths)
         self._goals = dict(v0.work.goals)
@@ -114,14 +104,14 @@ class _Merge:
         self._plans.append(replace(outcome.plan, findings=(*outcome.plan.findings, *found)))
         self._paths.append(outcome.path)
 
-    def _under_v0(self, home: str, package: str) -> tuple[Former | None, list[Finding]]:
+    def _under_v0(self, home: str, package: str) -> tuple[InstalledBundle | None, list[Finding]]:
         """Find the package under OLM v0: as the stack's own, which moves, or as one in the way."""
         former, found = None, list[Finding]()
         for name, live in self._state.namespaces.items():
             subscription, lineage = live.subscription(package), live.lineage(package)
             if not (subscription or lineage):
                 continue
-            removal = self._take_plan((name, package), Action.REMOVE)
+            removal = self._take_removal((name, package))
             # A move that was interrupted leaves the CSV without its Subscription.
             if former or not (removal or (name == home and not subscription)):
                 found.append(_shared(f"OLM v0 runs {package} in namespace {name}"))
@@ -131,16 +121,15 @@ class _Merge:
                 self._v0_removed.append(Uninstall(name, package, csvs, returning=True))
             found += removal.findings if removal else ()
             if lineage:
-                former = Former(lineage[-1].name, lineage[-1].spec.version)
+                former = InstalledBundle(lineage[-1].name, lineage[-1].spec.version)
             for group in live.groups[:1]:
                 found += scope_findings(None if group.spec.selects else group.spec.targets({}))
         return former, found
 
-    def _take_plan(self, key: OperatorKey, action: Action) -> OperatorPlan | None:
-        plan = next(
-            (each for each in self._plans if (each.key, each.action) == (key, action)), None
-        )
-        if plan:
+    def _take_removal(self, key: OperatorKey) -> OperatorPlan | None:
+        """Take out v0's plan to remove an operator, for the plan of its move to replace."""
+        removals = (each for each in self._plans if each.action is Action.REMOVE)
+        if plan := next((each for each in removals if each.key == key), None):
             self._plans.remove(plan)
         return plan
 
