@@ -119,3 +119,6 @@ class Desired(Fields, frozen=True):
     @property
     def extensions(self) -> list[tuple[DesiredNamespace, DesiredExtension]]:
         return [(home, each) for home in self.namespaces for each in home.extensions]
+
+    def is_paused(self, namespace: str) -> bool:
+        return any(each.paused for each in self.namespaces if each.name == namespace)

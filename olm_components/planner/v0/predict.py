@@ -19,6 +19,7 @@ from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace, DesiredOlm
 from olm_components.model.v0.observed import ClusterState, NamespaceState
 from olm_components.model.v0.work import Goal, OperatorRef, Preparation, Uninstall, Work
+from olm_components.planner.pin_findings import PAUSED_REMOVAL
 from olm_components.planner.v0 import olm_changes
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.child_plans import ChildPlan, plan_children
@@ -187,8 +188,6 @@ def _uninstall(
 
 def _removed(subscription: Subscription, state: ClusterState, desired: Desired) -> OperatorPlan:
     name = subscription.metadata.namespace
-    frozen = any(namespace.paused for namespace in desired.namespaces if namespace.name == name)
-    message = "Its namespace is paused. Keep its entry, or end the pause."
     return OperatorPlan(
         name=subscription.spec.package,
         namespace=name,
@@ -197,7 +196,7 @@ def _removed(subscription: Subscription, state: ClusterState, desired: Desired) 
         from_=_version(subscription, state),
         to=None,
         channel=subscription.spec.channel,
-        findings=(finding("paused-removal", message),) if frozen else (),
+        findings=(PAUSED_REMOVAL,) if desired.is_paused(name) else (),
     )
 
 

@@ -8,6 +8,7 @@ from olm_components.model.codes import finding
 from olm_components.model.plan import Finding
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.versions import is_lower
+from olm_components.planner.pin_findings import below_installed
 from olm_components.planner.v0.children import child_choices
 from olm_components.planner.v0.resolution import (
     Choice,
@@ -107,16 +108,11 @@ def on_offer(start: Start) -> dict[str, str]:
 
 
 def downgrade(operator: DesiredOperator, installed: str, more: str = "") -> Finding:
-    consent = f"add `allowReinstall: {operator.version}`"
+    consent = ""
     if operator.implied:
         dependents = " or ".join(operator.required_by)
         consent = f"set `allowReinstall` on {dependents}, which requires it, to that one's own pin"
-    return finding(
-        "downgrade",
-        f"{operator.version} is below the installed {installed}, and OLM only moves forward.{more} "
-        f"Pin {installed} to keep it; or, to remove it and install {operator.version} over its "
-        f"CRDs and custom resources, {consent}.",
-    )
+    return below_installed(operator.version, installed, more, consent)
 
 
 def _descent(start: Start, steps: Steps, operator: DesiredOperator) -> Finding | None:

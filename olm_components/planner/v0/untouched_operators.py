@@ -7,6 +7,7 @@ from olm_components.model.plan import Action, OperatorPlan
 from olm_components.model.v0.api import Subscription
 from olm_components.model.v0.desired import Desired, DesiredNamespace
 from olm_components.model.v0.observed import ClusterState, NamespaceState
+from olm_components.planner.pin_findings import PAUSED
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.namespace import hops_of, start_of
 from olm_components.planner.v0.olm_changes import changing_catalogs
@@ -27,7 +28,7 @@ def paused(namespace: DesiredNamespace, live: NamespaceState) -> Iterator[Operat
             to=version,
             channel=operator.channel,
             catalog=operator.catalog,
-            findings=(finding("paused", "Its namespace is paused, and is left as it is."),),
+            findings=(PAUSED,),
         )
 
 

@@ -14,6 +14,7 @@ from olm_components.model.v1.observed import LiveExtension
 from olm_components.model.v1.work import Settings
 from olm_components.model.versions import Version, is_lower
 from olm_components.planner.other_tools import handover
+from olm_components.planner.pin_findings import PAUSED, below_installed
 from olm_components.planner.v1.checks.moving import channel_findings
 from olm_components.planner.v1.manifests import records, request_of
 from olm_components.planner.v1.resolver import under_pin
@@ -104,7 +105,7 @@ def plan_paused(
     wanted: DesiredExtension, namespace: str, package: Package, live: LiveExtension | None
 ) -> OperatorPlan:
     """A pause leaves the ClusterExtension alone, but v1 still acts on a rebuild in its catalog."""
-    found, version = [finding("paused", "Its namespace is paused, and is left as it is.")], None
+    found, version = [PAUSED], None
     if live and (here := live.installed):
         version, steps = here.version, under_pin(package, wanted.channel, here.version, here).steps
         if steps or (here.name in package.bundles and running_bundle(live, package)):
@@ -164,13 +165,7 @@ class _Way:
         consents = wanted.allow_reinstall == wanted.version
         stays = live and live.installed and live.installed.name == wanted.csv
         if live and live.version and is_lower(wanted.version, live.version) and not consents:
-            message = (
-                f"{wanted.version} is below the installed {live.version}, and OLM only moves "
-                f"forward. Pin {live.version} to keep it; or, to remove it and install "
-                f"{wanted.version} over its CRDs and custom resources, add "
-                f"`allowReinstall: {wanted.version}`."
-            )
-            return self._block(finding("downgrade", message))
+            return self._block(below_installed(wanted.version, live.version))
         if live and live.metadata.deletion_timestamp:
             self._start_over("Its ClusterExtension is being deleted.")
         elif live and live.namespace != self.settings.namespace:

@@ -19,6 +19,7 @@ from olm_components.model.v1.desired import DesiredExtension
 from olm_components.model.v1.extension import InstalledBundle
 from olm_components.model.v1.observed import LiveExtension, V1State
 from olm_components.model.v1.work import Settings
+from olm_components.planner.pin_findings import PAUSED_REMOVAL
 from olm_components.planner.v0.predict import Prediction
 from olm_components.planner.v1.catalogs import catalog_findings, onlookers
 from olm_components.planner.v1.checks.moving import scope_findings
@@ -187,9 +188,7 @@ class _Merge:
         )
 
     def _if_paused(self, namespace: str) -> tuple[Finding, ...]:
-        paused = any(each.paused for each in self._desired.namespaces if each.name == namespace)
-        message = "Its namespace is paused. Keep its entry, or end the pause."
-        return (finding("paused-removal", message),) if paused else ()
+        return (PAUSED_REMOVAL,) if self._desired.is_paused(namespace) else ()
 
     def result(self) -> Both:
         desired, v0 = self._desired, self._v0
