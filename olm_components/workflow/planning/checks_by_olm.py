@@ -1,18 +1,10 @@
 """Which checks run on a path, by the OLM that takes it."""
 
-from olm_components.planner.checks.compliance import COMPLIANCE
-from olm_components.planner.checks.images import IMAGES
-from olm_components.planner.checks.publisher import PUBLISHER
-from olm_components.planner.checks.rbac import PERMISSIONS
-from olm_components.planner.checks.summary import summary_of
 from olm_components.planner.checks.unread import UNREAD_BUNDLES, UNREAD_FACTS
-from olm_components.planner.checks.workloads import WORKLOADS
 from olm_components.planner.v0.checks import all_checks as v0
 from olm_components.planner.v0.checks.cluster_upgrade import CLUSTER_UPGRADE
-from olm_components.planner.v0.checks.crd_updates import CRD_UPDATES
 from olm_components.planner.v0.checks.immutable import IMMUTABLE_FIELDS
 from olm_components.planner.v0.checks.refusals import REFUSALS
-from olm_components.planner.v0.checks.undo import UNDO
 from olm_components.planner.v1.checks.crd_updates import PREFLIGHT
 from olm_components.planner.v1.checks.installable import INSTALLABLE
 from olm_components.planner.v1.checks.moving import CONVERSION
@@ -29,14 +21,7 @@ CHECKS = {
         IMMUTABLE_FIELDS,
         REFUSALS,
         PREFLIGHT,
-        CRD_UPDATES,
-        PERMISSIONS,
-        WORKLOADS,
-        IMAGES,
-        PUBLISHER,
-        COMPLIANCE,
-        summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS, IMAGES),
-        UNDO,
+        *v0.CHANGES,
         CLUSTER_UPGRADE,
         UNREAD_FACTS,
     ),

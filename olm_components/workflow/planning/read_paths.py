@@ -74,7 +74,7 @@ def check_paths(
         facts = replace(facts, olm_version=olm_version, other_csvs=other_csvs, answers=answers)
     current = platform(facts.kube_version, facts.openshift_version) if facts else None
     site = Site(paths, facts, current, target, unread, policy)
-    checks = {olm: shared_checks(CHECKS[olm], site, memo) for olm in {p.olm for p in paths}}
+    checks = shared_checks(CHECKS, site, memo)
     found = {path.operator: run_checks(checks[path.olm], path, site) for path in paths}
     return found | {"": tuple(overall(site))} if target else found
 

@@ -1,6 +1,6 @@
 """Runs a check once for all the stacks in which an operator takes the same upgrade path."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from datetime import date
 from functools import partial
@@ -15,12 +15,14 @@ from olm_components.model.plan import Finding
 from olm_components.model.upgrade_path import Placement, UpgradePath
 from olm_components.planner.checks.check import Check, Site, guarded
 
+type ByOlm = Mapping[str, Sequence[Check]]
+
 # What these give is settled by the path's package and bundles, which belong to one catalog.
 _READERS = ("contents", "summary")
 _PATHS, _PLACEMENT = "the other paths", "a placement"
 
 
-def shared_checks(checks: Sequence[Check], site: Site, memo: Memo) -> Sequence[Check]:
+def shared_checks(checks: ByOlm, site: Site, memo: Memo) -> ByOlm:
     """Return the same checks for this site, remembering their findings. A cluster's are its own.
 
     A check that never looks at the other paths, or at any placement, is remembered without those,
@@ -59,7 +61,10 @@ def shared_checks(checks: Sequence[Check], site: Site, memo: Memo) -> Sequence[C
         )
         return memo.get(key, among_these, keep=lambda observed: not observed.seen).findings
 
-    return [replace(check, run=partial(run, check)) for check in checks]
+    return {
+        olm: [replace(check, run=partial(run, check)) for check in checks[olm]]
+        for olm in {path.olm for path in site.paths}
+    }
 
 
 class _Observed(NamedTuple):

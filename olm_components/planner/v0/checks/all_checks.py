@@ -20,6 +20,17 @@ from olm_components.planner.v0.checks.scoped_account import SCOPED_ACCOUNT
 from olm_components.planner.v0.checks.settings import SETTINGS
 from olm_components.planner.v0.checks.undo import UNDO
 
+# What the hops change, whichever OLM takes them.
+CHANGES = (
+    CRD_UPDATES,
+    PERMISSIONS,
+    WORKLOADS,
+    IMAGES,
+    PUBLISHER,
+    COMPLIANCE,
+    summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS, IMAGES),
+    UNDO,
+)
 CHECKS = (
     UNREAD_BUNDLES,
     INSTALL_MODES,
@@ -30,14 +41,7 @@ CHECKS = (
     NEIGHBOURS,
     REFUSALS,
     SCOPED_ACCOUNT,
-    CRD_UPDATES,
-    PERMISSIONS,
-    WORKLOADS,
-    IMAGES,
-    PUBLISHER,
-    COMPLIANCE,
-    summary_of(CRD_UPDATES, PERMISSIONS, WORKLOADS, IMAGES),
-    UNDO,
+    *CHANGES,
     REQUIREMENTS,
     SETTINGS,
     CLUSTER_UPGRADE,
