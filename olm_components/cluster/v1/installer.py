@@ -4,7 +4,7 @@ from olm_components.cluster import kinds
 from olm_components.cluster.client import Client, Object
 from olm_components.model.manifest import list_at
 from olm_components.model.v1.work import Rights
-from olm_components.planner.v1.rendering import distinct
+from olm_components.planner.v1.rights import distinct
 
 _ROLES = ((kinds.CLUSTER_ROLE, kinds.CLUSTER_ROLE_BINDING), (kinds.ROLE, kinds.ROLE_BINDING))
 

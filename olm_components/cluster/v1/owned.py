@@ -10,13 +10,8 @@ from olm_components.cluster.waiting import error_of_lines
 from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.manifest import at, list_at
 from olm_components.model.v1.observed import OWNER_NAME
-from olm_components.planner.v1.rendering import (
-    CRD,
-    HELM_NAMESPACE,
-    HELM_RELEASE,
-    INSTALLED,
-    holder_of,
-)
+from olm_components.planner.v1.kinds import CRD, INSTALLED
+from olm_components.planner.v1.rendering import HELM_NAMESPACE, HELM_RELEASE, holder_of
 
 KINDS = {
     name: kinds.Kind(each.api_version, name, each.plural, each.namespaced)

@@ -18,7 +18,7 @@ from olm_components.model.manifest import (
 )
 from olm_components.model.v1.extension import is_subdomain
 from olm_components.model.wording import listed
-from olm_components.planner.v1.rendering import BUNDLED
+from olm_components.planner.v1.kinds import BUNDLED
 
 _KINDS = {*BUNDLED, "ClusterServiceVersion"}
 _CLOSED_GROUPS = {"*", "olm.operatorframework.io"}

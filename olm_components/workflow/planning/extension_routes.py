@@ -20,6 +20,7 @@ from olm_components.planner.v0.checks import immutable
 from olm_components.planner.v1 import rendering
 from olm_components.planner.v1.manifests import extension_name, installer_name
 from olm_components.planner.v1.predict import Outcome
+from olm_components.planner.v1.rights import describe, rights_for
 
 if TYPE_CHECKING:
     from olm_components.cluster.client import Client
@@ -77,7 +78,7 @@ class RouteReader:
                 names = set(self._remade(before, contents, bundle.version) if before else ())
                 remade = [each for each in objects if (each.kind, each.name) in names]
             if contents and self._account:
-                rights = rendering.rights_for(contents, self._name)
+                rights = rights_for(contents, self._name)
         return Step(
             bundle.name,
             bundle.version,
@@ -138,10 +139,8 @@ class RouteReader:
             yield V1_CODES.finding("v1-installer", message, lines)
 
     def _lines(self, rights: Rights) -> Iterator[str]:
-        yield from map(rendering.describe, rights.cluster)
-        yield from (
-            f"{rendering.describe(rule)} in {self._path.namespace}" for rule in rights.namespace
-        )
+        yield from map(describe, rights.cluster)
+        yield from (f"{describe(rule)} in {self._path.namespace}" for rule in rights.namespace)
 
     def _taken(self, client: Client, steps: Sequence[Step]) -> Iterator[Finding]:
         from olm_components.cluster.objects import read_references
