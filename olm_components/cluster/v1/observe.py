@@ -3,9 +3,10 @@
 from collections import defaultdict
 
 from olm_components.cluster import kinds
-from olm_components.cluster.client import ApiError, Client, Object, Objects
+from olm_components.cluster.client import ApiError, Client, Object, Objects, ignoring
 from olm_components.cluster.data import metadata_of
 from olm_components.model.manifest import at, list_at
+from olm_components.model.ownership import owner_of
 from olm_components.model.v1.observed import OWNER_NAME, LiveCatalog, LiveExtension, V1State
 
 _EXTENSIONS = "clusterextensions.olm.operatorframework.io"
@@ -17,13 +18,15 @@ def observe_v1(client: Client) -> V1State | None:
         if (crd := client.get(kinds.CRD, _EXTENSIONS)) is None:
             return None
         manifests = client.list(kinds.CLUSTER_EXTENSION)
-        crds = _by_owner(metadata_of(client, kinds.CRD, labels=OWNER_NAME) if manifests else [])
-        running = _by_owner(client.list(kinds.DEPLOYMENT, None, OWNER_NAME) if manifests else [])
+        crds = _by_extension(metadata_of(client, kinds.CRD, labels=OWNER_NAME) if manifests else [])
+        running = _by_extension(
+            client.list(kinds.DEPLOYMENT, None, OWNER_NAME) if manifests else []
+        )
         catalogs = client.list(kinds.CLUSTER_CATALOG)
     except ApiError as error:
         if error.status != 403:
             raise
-        return V1State(unread=str(error))
+        return V1State(unread=str(error), unread_owners=_owners(client))
     extensions = (
         LiveExtension.read(each, [c["metadata"]["name"] for c in crds[name]], running[name])
         for each in manifests
@@ -39,7 +42,15 @@ def find_extension(client: Client, package: str) -> Object | None:
     )
 
 
-def _by_owner(objects: Objects) -> dict[str, Objects]:
+def _owners(client: Client) -> frozenset[str]:
+    """Return the stacks that have an extension, if the role may list at least those."""
+    with ignoring(403):
+        listed = client.list(kinds.CLUSTER_EXTENSION)
+        return frozenset(owner_of(LiveExtension.read(each)) for each in listed)
+    return frozenset()
+
+
+def _by_extension(objects: Objects) -> dict[str, Objects]:
     found = defaultdict(list)
     for each in objects:
         found[each["metadata"]["labels"][OWNER_NAME]].append(each)

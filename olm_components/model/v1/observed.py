@@ -125,8 +125,9 @@ class V1State(Struct, frozen=True):
     needs_account: bool = True
     extensions: tuple[LiveExtension, ...] = ()
     catalogs: tuple[LiveCatalog, ...] = ()
-    # Why it could not be read, if it could not.
+    # Why it could not be read, if it could not; and then the stacks known to have an extension.
     unread: str = ""
+    unread_owners: frozenset[str] = frozenset()
 
     def extension(self, package: str) -> LiveExtension | None:
         return next((each for each in self.extensions if each.package == package), None)

@@ -214,7 +214,8 @@ class _Merge:
     def _catalog_findings(self) -> Iterator[Finding]:
         """A ClusterCatalog outside a stack file is a component, which speaks for itself."""
         desired = self._desired
-        if desired.cluster_catalogs:
+        # Pulumi deletes the last extension that a stack drops, whether the plan saw it or not.
+        if desired.cluster_catalogs or (desired.whole and desired.owner in self._v1.unread_owners):
             yield from availability(self._state)
         ours = {plan.package for plan in self._plans if plan.olm == "v1" or plan.from_}
         for key, wanted in desired.cluster_catalogs.items() if desired.whole else ():

@@ -148,9 +148,7 @@ class RouteReader:
         live, refused = read_references(client, {each for step in steps for each in step.objects})
         if refused:
             message = "Whether the bundle's objects are somebody else's was not checked."
-            yield finding(
-                "checks-skipped", message, sorted(refused.values()), severity=Severity.WARNING
-            )
+            yield finding("checks-skipped", message, sorted(refused.values()))
         held = [
             f"{key} belongs to {who}"
             for key, each in sorted(live.items())
