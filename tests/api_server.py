@@ -73,6 +73,10 @@ class ApiServer(ThreadingHTTPServer):
             self.changed.notify_all()
         return body
 
+    def delete(self, kind, live, options=None):
+        """Removes an object at once, whatever its finalizers and the DeleteOptions say."""
+        return self.put(kind, live, "DELETED")
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -126,7 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
             return 409, {"message": "conflict"}
         self.server.writes.append((method, kind.path(namespace, name)))
         if method == "DELETE":
-            return 200, self.server.put(kind, live, "DELETED")
+            return 200, self.server.delete(kind, live, body)
         return 200, self.server.put(kind, _merged(live, body) if method == "PATCH" else body)
 
     def _list(self, kind, namespace, query):
