@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from olm_components.model.desired import DesiredEntry
 from olm_components.model.kubernetes import Fields
-from olm_components.model.ownership import Removal
-from olm_components.model.policy import NO_POLICY, Acceptance, Policy
+from olm_components.model.policy import NO_POLICY, Policy
 from olm_components.model.v0.api import (
     CatalogSourceSpec,
     OperatorGroup,
@@ -24,29 +24,16 @@ class DesiredChild(Fields, frozen=True):
     catalog: str
 
 
-class DesiredOperator(Fields, frozen=True):
-    name: str
-    package: str
-    catalog: str
-    channel: str
-    # The pin. An Automatic operator starts here, if it is not installed yet.
-    version: str
-    csv: str
+class DesiredOperator(DesiredEntry, frozen=True):
     image: str = ""
+    # It starts at the pin, if it is not installed yet, and then follows its channel.
     automatic: bool = False
     config: SubscriptionConfig | None = None
     # The packages beside it that need it; `implied` if they are the only reason that it is here.
     required_by: tuple[str, ...] = ()
     implied: bool = False
-    allow_reinstall: str = ""
-    on_removal: Removal = Removal()
-    accept: tuple[Acceptance, ...] = ()
-    # Of its Subscription.
-    labels: dict[str, str] = {}
     # The revision of each secret in its config.
     secrets: dict[str, str] = {}
-    # The identities of its `before` and `after` objects.
-    objects: tuple[str, ...] = ()
     children: tuple[DesiredChild, ...] = ()
 
 
@@ -72,7 +59,7 @@ class DesiredNamespace(Fields, frozen=True):
     extensions: tuple[DesiredExtension, ...] = ()
 
     @property
-    def everyone(self) -> tuple[DesiredOperator | DesiredExtension, ...]:
+    def everyone(self) -> tuple[DesiredEntry, ...]:
         return *self.operators, *self.extensions
 
     @property

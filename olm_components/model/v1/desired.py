@@ -1,26 +1,11 @@
 """What should run under OLM v1."""
 
+from olm_components.model.desired import DesiredEntry
 from olm_components.model.kubernetes import Fields
-from olm_components.model.ownership import Removal
-from olm_components.model.policy import Acceptance
 
 
-class DesiredExtension(Fields, frozen=True):
-    name: str
-    package: str
-    # Its key in the stack.
-    catalog: str
-    channel: str
-    # The pin.
-    version: str
-    csv: str
-    allow_reinstall: str = ""
-    on_removal: Removal = Removal()
-    accept: tuple[Acceptance, ...] = ()
-    # Of its ClusterExtension.
-    labels: dict[str, str] = {}
-    # The identities of its `before` and `after` objects.
-    objects: tuple[str, ...] = ()
+class DesiredExtension(DesiredEntry, frozen=True):
+    """An operator under OLM v1, which has no settings of its own."""
 
 
 class DesiredClusterCatalog(Fields, frozen=True):

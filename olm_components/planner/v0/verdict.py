@@ -5,12 +5,12 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from olm_components.model.desired import DesiredEntry
 from olm_components.model.manifest import OperatorKey
 from olm_components.model.plan import OBJECT_CODES, Action, Finding, NamespacePlan, Plan, Severity
 from olm_components.model.policy import Acceptance, Policy
 from olm_components.model.v0.desired import Desired, DesiredOperator
 from olm_components.model.v0.work import Goal
-from olm_components.model.v1.desired import DesiredExtension
 from olm_components.planner.checks.images import OPERAND_VARIABLE, forbidden_images
 from olm_components.planner.checks.policy import (
     acceptance_changes,
@@ -90,7 +90,7 @@ def under_policy(goal: Goal, desired: Desired, today: date) -> Goal:
     )
 
 
-def _operators(desired: Desired) -> dict[OperatorKey, DesiredOperator | DesiredExtension]:
+def _operators(desired: Desired) -> dict[OperatorKey, DesiredEntry]:
     return {(home.name, op.package): op for home in desired.namespaces for op in home.everyone}
 
 
@@ -98,7 +98,7 @@ def _blocking(desired: Desired) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*desired.block, *desired.policy.block)))
 
 
-def _operand_images(operator: DesiredOperator | DesiredExtension) -> list[str]:
+def _operand_images(operator: DesiredEntry) -> list[str]:
     """Return the images with which the Subscription's config overrides the bundle's."""
     config = operator.config if isinstance(operator, DesiredOperator) else None
     variables = config.env if config else ()
