@@ -37,6 +37,9 @@ class Channel(Struct, frozen=True, omit_defaults=True):
     entries: tuple[ChannelEntry, ...]
     deprecation: str | None = None
 
+    def lists(self, bundle: str) -> bool:
+        return any(entry.name == bundle for entry in self.entries)
+
 
 class Package(Struct, frozen=True, omit_defaults=True, rename="camel"):
     name: str
@@ -44,6 +47,9 @@ class Package(Struct, frozen=True, omit_defaults=True, rename="camel"):
     channels: dict[str, Channel]
     bundles: dict[str, Bundle]
     deprecation: str | None = None
+
+    def channels_with(self, bundle: str) -> list[str]:
+        return [each.name for each in self.channels.values() if each.lists(bundle)]
 
     def limited_to(self, channels: dict[str, Channel]) -> Package:
         """Return it with only those channels, and the bundles that they list."""

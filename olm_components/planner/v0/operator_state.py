@@ -173,7 +173,7 @@ def _subscription(state: OperatorState, live: NamespaceState, owner: str) -> Non
     if lost and not state.installed and not state.reinstall:
         # OLM never puts a deleted CSV back. Resume from it, so that no upgrade step is missed.
         channel = state.package.channels.get(operator.channel) if state.package else None
-        offered = channel and any(entry.name == lost for entry in channel.entries)
+        offered = channel and channel.lists(lost)
         state.changes.append(finding("drift", f"{lost} was deleted from the cluster."))
         state.start_over("OLM does not restore a CSV.", lost if offered else "")
         if state.package and lost in state.package.bundles:

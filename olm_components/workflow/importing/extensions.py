@@ -61,6 +61,6 @@ def _declared(catalog: LiveCatalog, entries: Entry) -> str:
 
 
 def _channel(live: LiveExtension, csv: str, package: Package) -> str:
-    having = [c.name for c in package.channels.values() if any(e.name == csv for e in c.entries)]
+    having = package.channels_with(csv)
     preferred = (*live.request.channels, package.default_channel, *sorted(having))
     return next((name for name in preferred if name in having), package.default_channel)

@@ -141,9 +141,7 @@ def locked_at(
             given = declaration["operators"][name]
             given["version"] = package.bundles[csv].version
             # With no channel, OLM takes the default one if that has the CSV, else any that does.
-            having = [
-                c.name for c in package.channels.values() if csv in (e.name for e in c.entries)
-            ]
+            having = package.channels_with(csv)
             if not entry.channel and having and package.default_channel not in having:
                 given["channel"] = min(having)
     known = Lock(FORMAT_VERSION, operators=dropped)

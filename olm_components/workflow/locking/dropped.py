@@ -128,7 +128,7 @@ def remembering(catalog: Catalog, pins: Iterable[LockedOperator], listed: bool =
 
 def _with_oldest(package: Package, name: str, csv: str) -> Channel:
     channel, last = package.channels.get(name) or Channel(name, ()), ""
-    if any(entry.name == csv for entry in channel.entries):
+    if channel.lists(csv):
         return channel
     with suppress(UnresolvableError):
         last = next((entry.name for entry in reversed(chain(package, name))), "")

@@ -77,8 +77,7 @@ def promoted_pins(
             )
         check_range(locked, name, bundle)
         own = package.channels.get(ours.channel)
-        stays = own and any(entry.name == csv for entry in own.entries)
-        channel = ours.channel if stays else theirs.channel
+        channel = ours.channel if own and own.lists(csv) else theirs.channel
         moves[name] = replace(moved(ours, package.bundles[csv]), channel=channel)
     return Wish(moves, opened, notes)
 

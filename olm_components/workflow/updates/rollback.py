@@ -318,7 +318,7 @@ def _lack(opened: Opened, pin: LockedOperator) -> str:
     """Say how the pin's catalog falls short of offering exactly that bundle."""
     package = opened[pin.catalog].catalog.packages.get(pin.package)
     channel = package.channels.get(pin.channel) if package else None
-    if not (package and channel and any(entry.name == pin.csv for entry in channel.entries)):
+    if not (package and channel and channel.lists(pin.csv)):
         return f"catalog {pin.catalog} does not have {pin.csv} in channel {pin.channel}"
     if (image := package.bundles[pin.csv].image) != pin.image:
         now, then = (each or "inline manifests" for each in (image, pin.image))

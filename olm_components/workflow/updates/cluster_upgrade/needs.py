@@ -101,9 +101,8 @@ class Outlook:
 
         if first := next(ways_in(), None):
             # An Automatic operator runs a later bundle than its pin, which the lock still needs.
-            listed = {entry.name for entry in legs.package.channels[first.channel].entries}
             same = (first.channel, first.bundle.name) == (self.pin.channel, self.running.name)
-            stays = same and self.pin.csv in listed
+            stays = same and legs.package.channels[first.channel].lists(self.pin.csv)
             return Need(allows, None if stays else ways_in)
         # Only an entry can consent to a reinstall, and a dependency has none.
         return Need(allows, reinstalls, True) if self.pin.asked and any(reinstalls()) else None
@@ -119,7 +118,7 @@ class Outlook:
             return broken or [f"package {pin.package} is gone"]
         if not (channel := package.channels.get(pin.channel)):
             return [f"channel {pin.channel} is gone"]
-        listed = any(entry.name == self.running.name for entry in channel.entries)
+        listed = channel.lists(self.running.name)
         return [] if listed else [f"{version} is gone from channel {pin.channel}"]
 
     def _closer(self, goal: Test, distance: int) -> Need:
@@ -151,10 +150,8 @@ class Outlook:
         if bundle.name != self.running.name:
             return self.limits.too_old(catalog, bundle, release)
         # What the cluster is on already cannot be held back.
-        if (
-            self.name,
-            bundle.name,
-        ) in self.excused or release.kube.minor <= self.release.kube.minor:
+        excused = (self.name, bundle.name) in self.excused
+        if excused or release.kube.minor <= self.release.kube.minor:
             return []
         return self.limits.too_old(
             self.stage.locked.opened[self.pin.catalog], self.running, release
