@@ -8,8 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from olm_components.files.cache import write_together
+from olm_components.model.catalog import Bundle
 from olm_components.model.errors import InputError, LineError, did_you_mean
 from olm_components.model.plan import Plan
+from olm_components.model.versions import Range, Version
 from olm_components.planner.v0.bump_candidates import first_fatal
 from olm_components.planner.v0.pins import exact_version
 from olm_components.stack.edit import Keys, Value, edited
@@ -52,6 +54,28 @@ def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
         if name not in locked.lock.operators:
             hint = did_you_mean(name, locked.lock.operators)
             raise LineError(f"stack {locked.stack.name} has no operator {name!r}; {hint}")
+
+
+def in_range(asked: str, version: Version) -> bool:
+    """An exact version is there to be moved; a range is a limit."""
+    return not asked or bool(exact_version(asked)) or version in Range.parse(asked)
+
+
+def check_range(locked: LockedStack, name: str, bundle: Bundle) -> None:
+    entry = locked.stack.declaration.operators.get(name)
+    if entry and not in_range(entry.version, Version.tolerant(bundle.version)):
+        cause = f"{bundle.version} is outside {entry.version}. Widen the range first"
+        raise locked.stack.error(("operators", name, "version"), cause)
+
+
+def moved(pin: LockedOperator, bundle: Bundle) -> LockedOperator:
+    return replace(pin, version=bundle.version, csv=bundle.name, image=bundle.image)
+
+
+def bundle_in_use(locked: LockedStack, baseline: Baseline, pin: LockedOperator) -> Bundle:
+    """Return what the operator runs. An Automatic one has gone on from its pin to the head."""
+    csv = baseline.state.running(pin.namespace, pin.package)
+    return locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
 
 
 def values_for(stack: StackFile, moves: Moves) -> dict[Keys, str]:

@@ -7,8 +7,8 @@ from olm_components.planner.v0.bump_candidates import channel_heads
 from olm_components.report.outdated import Outdated
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
-from olm_components.workflow.updates.bump import Search
 from olm_components.workflow.updates.fixes import fixes
+from olm_components.workflow.updates.search import Search
 
 
 def outdated(locked: LockedStack, baseline: Baseline) -> Iterator[Outdated]:

@@ -14,8 +14,15 @@ from olm_components.workflow.locking.catalogs import is_gone, open_declared
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.planning.stack_plan import Baseline
 from olm_components.workflow.updates.avoiding import avoided
-from olm_components.workflow.updates.bump import check_range, moved
-from olm_components.workflow.updates.changes import PinChange, Wish, check_names, pin_change
+from olm_components.workflow.updates.changes import (
+    PinChange,
+    Wish,
+    bundle_in_use,
+    check_names,
+    check_range,
+    moved,
+    pin_change,
+)
 
 # A stack, and a cluster that runs it.
 Side = tuple[LockedStack, Baseline]
@@ -58,9 +65,8 @@ def promoted_pins(
 
     moves = {}
     for name, (theirs, ours) in pairs.items():
-        # An Automatic operator has gone on from its pin to the head.
-        csv = running.state.running(theirs.namespace, theirs.package)
-        bundle = tested.opened[theirs.catalog].catalog.packages[theirs.package].bundles[csv]
+        bundle = bundle_in_use(tested, running, theirs)
+        csv = bundle.name
         for stack in (locked, tested) if csv != ours.csv else ():
             if why := avoided(stack.stack, name, bundle.version):
                 raise LineError(f"{name}: Not {bundle.version}: {why} Nothing was changed.")

@@ -23,6 +23,7 @@ from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.changes import (
     Moves,
     PinChange,
+    bundle_in_use,
     check_names,
     pin_change,
     values_for,
@@ -308,10 +309,8 @@ def _staying(
         # A dependency of a version that is left may go with it.
         stays = name not in moves and (pin.asked or pin.namespace not in homes)
         if stays and pin.catalog in catalogs:
-            # An Automatic operator has gone on from its pin to the head.
-            csv = baseline.state.running(pin.namespace, pin.package)
-            bundle = locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
-            yield name, replace(pin, csv=csv, image=bundle.image)
+            bundle = bundle_in_use(locked, baseline, pin)
+            yield name, replace(pin, csv=bundle.name, image=bundle.image)
 
 
 def _lack(opened: Opened, pin: LockedOperator) -> str:

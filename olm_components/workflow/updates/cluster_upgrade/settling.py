@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from olm_components.model.wording import listed
 from olm_components.planner.v0.legs import Leg, Test
 from olm_components.workflow.locking.catalogs import Opened
-from olm_components.workflow.updates.bump import moved
-from olm_components.workflow.updates.changes import Moves
+from olm_components.workflow.updates.changes import Moves, moved
 from olm_components.workflow.updates.cluster_upgrade.stage import Stage
 
 # Each try is a plan, so these bound the legs of one operator, and their combinations.

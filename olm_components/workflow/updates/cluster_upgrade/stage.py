@@ -22,8 +22,8 @@ from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.make_lock import lock_with
 from olm_components.workflow.planning.baselines import applied_baseline
 from olm_components.workflow.planning.stack_plan import Baseline, Upgrade, plan_stack
-from olm_components.workflow.updates.bump import Search
-from olm_components.workflow.updates.changes import Moves
+from olm_components.workflow.updates.changes import Moves, bundle_in_use
+from olm_components.workflow.updates.search import Search
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,9 @@ class Stage:
 
     @cached_property
     def running(self) -> dict[str, Bundle]:
-        """What each operator runs. An Automatic one has gone on from its pin."""
-        found = {}
-        for name, pin in self.pins.items():
-            csv = self.baseline.state.running(pin.namespace, pin.package)
-            found[name] = self.locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
-        return found
+        return {
+            name: bundle_in_use(self.locked, self.baseline, pin) for name, pin in self.pins.items()
+        }
 
     @cached_property
     def namespaces(self) -> dict[str, list[str]]:
