@@ -24,10 +24,7 @@ def after_bump(upgrade: ClusterUpgrade) -> Iterator[str]:
     steps = list(upgrade.steps)
     if steps and steps[0].kind is not StepKind.CLUSTER:
         yield from (f"{each.operator}: {_sentence(each.reasons)}" for each in steps.pop(0).moves)
-    for each in upgrade.stuck:
-        yield f"{each.operator} {each.version} is stuck: {_sentence(each.reasons)}"
-    for each in upgrade.unread:
-        yield f"{each.operator} {each.version} was not checked: {_sentence(each.reasons)}"
+    yield from obstacle_lines(upgrade)
     yield from upgrade.notes
     if steps and not upgrade.stuck:
         later = next((each for each in steps if each.kind is not StepKind.CLUSTER), None)
@@ -35,6 +32,13 @@ def after_bump(upgrade: ClusterUpgrade) -> Iterator[str]:
         todo = [f"upgrade the cluster to {upgrade.product} {steps[0].version}"] * cluster
         todo += [f"run `{_command(upgrade, later)}`"] if later else []
         yield f"Once the stack is applied, {', then '.join(todo)}."
+
+
+def obstacle_lines(upgrade: ClusterUpgrade) -> Iterator[str]:
+    for each in upgrade.stuck:
+        yield f"{each.operator} {each.version} is stuck: {_sentence(each.reasons)}"
+    for each in upgrade.unread:
+        yield f"{each.operator} {each.version} was not checked: {_sentence(each.reasons)}"
 
 
 def _verdict(upgrade: ClusterUpgrade) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from olm_components.model.plan import OBJECT_CODES, Action, Finding, OperatorPlan, Plan, Severity
-from olm_components.model.versions import Version
+from olm_components.model.versions import is_lower
 from olm_components.model.wording import count
 
 # What the views call an install over a higher version. A Plan stores it as the install that it is.
@@ -43,7 +43,7 @@ def title(plan: Plan) -> str:
 def goes_back(operator: OperatorPlan) -> bool:
     old, new = operator.from_, operator.to
     with suppress(ValueError):
-        return bool(old and new and Version.tolerant(new) < Version.tolerant(old))
+        return bool(old and new and is_lower(new, old))
     return False
 
 
@@ -139,9 +139,13 @@ def upgrade_path(operator: OperatorPlan, hops: Iterable[str | None], arrow: str 
     return arrow.join(filter(None, [operator.from_, *hops]))
 
 
+def _ends(operator: OperatorPlan) -> str:
+    return upgrade_path(operator, [operator.to] if operator.to != operator.from_ else [])
+
+
 def movement(operator: OperatorPlan) -> str:
-    """Return the two ends of the operator's upgrade path."""
-    ends = upgrade_path(operator, [operator.to] if operator.to != operator.from_ else [])
+    """Return the two ends of the operator's upgrade path, and its hops if there are several."""
+    ends = _ends(operator)
     return f"{ends} ({len(operator.hops)} hops)" if len(operator.hops) > 1 else ends
 
 
@@ -154,8 +158,7 @@ def in_one_line(operators: Sequence[OperatorPlan]) -> str:
     groups: dict[str, list[str]] = {}
     for op in operators:
         remark = undo(op) or (action(op) if action(op) != Action.UPGRADE else "")
-        ends = upgrade_path(op, [op.to] if op.to != op.from_ else [])
-        groups.setdefault(remark, []).append(f"{op.name} {ends}")
+        groups.setdefault(remark, []).append(f"{op.name} {_ends(op)}")
     parts = (", ".join(names) + f" ({remark})" * bool(remark) for remark, names in groups.items())
     return f"{'; '.join(parts)}."
 

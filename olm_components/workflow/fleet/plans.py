@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from olm_components.model.errors import OlmError
 from olm_components.model.plan import Plan
+from olm_components.report.outline import all_findings
 from olm_components.stack.load import StackFile, find_stack
 from olm_components.workflow.fleet.alike import likeness, once
 from olm_components.workflow.fleet.each import Outcomes, concurrently, in_turn
@@ -41,8 +42,7 @@ def plan_stacks(
 
 
 def messages(plan: Plan) -> list[str]:
-    findings = (*plan.findings, *(found for each in plan.operators for found in each.findings))
-    return [text for found in findings for text in (found.message, *found.details)]
+    return [text for found in all_findings(plan) for text in (found.message, *found.details)]
 
 
 def for_stack(plan: Plan, planned: LockedStack | None, stack: StackFile) -> Plan:

@@ -16,7 +16,6 @@ from olm_components.model.v1.extension import (
     channels_for,
 )
 from olm_components.model.v1.readiness import OperatorReadiness, Readiness, Standing
-from olm_components.model.wording import listed
 from olm_components.planner.checks.check import Site, run_checks
 from olm_components.planner.v0.catalog_set import CatalogSet
 from olm_components.planner.v0.predict import predict
@@ -24,7 +23,7 @@ from olm_components.planner.v0.resolution import UnresolvableError
 from olm_components.planner.v0.resolution.channels import upgrades
 from olm_components.planner.v1.checks.all_checks import CHECKS
 from olm_components.planner.v1.checks.installable import REFUSED
-from olm_components.planner.v1.checks.moving import CODES
+from olm_components.planner.v1.checks.moving import CODES, still_required
 from olm_components.planner.v1.resolver import follow
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.updates.cluster_upgrade.limits import Limits
@@ -110,11 +109,7 @@ def _declared(name: str, locked: LockedStack) -> Iterator[Finding]:
         message = "It has a `config`, for which OLM v1's standard profile has no field."
         yield CODES.finding("v1-config-unsupported", message)
     if dependents := locked.lock.operators[name].required_by:
-        message = (
-            f"OLM v0 does not see a ClusterExtension, and would install it again for "
-            f"{listed(dependents)}."
-        )
-        yield CODES.finding("v1-still-required", message)
+        yield still_required(dependents)
 
 
 def _catalogs(locked: LockedStack) -> Iterator[Finding]:

@@ -31,6 +31,11 @@ def channel_findings(channel: str) -> Iterator[Finding]:
         )
 
 
+def still_required(dependents: Sequence[str]) -> Finding:
+    message = "OLM v0 does not see a ClusterExtension, and would install it again for"
+    return CODES.finding("v1-still-required", f"{message} {listed(dependents)}.")
+
+
 def _conversion(path: UpgradePath, site: Site) -> Iterator[Finding]:
     """A move, in either direction, is a reinstall over the CRDs that the other OLM leaves."""
     if not (path.former_olm and path.read_start and (start := path.read_start.contents)):

@@ -11,6 +11,7 @@ from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.versions import Version
 from olm_components.model.wording import listed
 from olm_components.planner.checks.check import Check, Site, each_hop
+from olm_components.planner.v1.checks.moving import still_required
 
 CODES = Codes(V1_CODES | {"min-kube-version": ERROR, "bundle-api-missing": ERROR})
 _WEBHOOKS_ON_OPENSHIFT = (4, 21)
@@ -63,8 +64,7 @@ def _sharing(path: UpgradePath, site: Site) -> Iterator[Finding]:
             yield CODES.finding("v1-crd-shared", f"{message} Run one of the two.")
     required = (k for k, csv in outside.items() if own & _kinds(described_apis(csv, "required")))
     if path.former_olm and (names := ["/".join(key) for key in required]):
-        message = "OLM v0 does not see a ClusterExtension, and would install it again for"
-        yield CODES.finding("v1-still-required", f"{message} {listed(names)}.")
+        yield still_required(names)
 
 
 def _run(path: UpgradePath, site: Site) -> Iterator[Finding]:

@@ -1,13 +1,14 @@
 """Makes the first step of a cluster upgrade's route in the stack's file and lock."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from olm_components.model.cluster_upgrade import ClusterUpgrade, Step, StepKind
 from olm_components.model.errors import OlmError
+from olm_components.report.cluster_upgrade import obstacle_lines
 from olm_components.stack.edit import Keys
 from olm_components.stack.load import StackFile
 from olm_components.workflow.locking.locked_stack import LockedStack
@@ -25,10 +26,10 @@ def next_step(
     step = next(iter(upgrade.steps), None)
     if not step or step.kind is StepKind.CLUSTER:
         if upgrade.stuck or upgrade.unread:
-            raise _refusal(_stuck(upgrade))
+            raise _refusal(obstacle_lines(upgrade))
         return pin_change(locked, baseline, {}, locked.opened), upgrade
     if missing := list(_missing(upgrade, step)):
-        raise _refusal(iter(missing))
+        raise _refusal(missing)
 
     after, moves = route.stages[0], {}
     for name, old in locked.lock.operators.items():
@@ -39,22 +40,16 @@ def next_step(
     return pin_change(locked, baseline, moves, after.locked.opened, values), upgrade
 
 
-def _refusal(lines: Iterator[str]) -> OlmError:
+def _refusal(lines: Iterable[str]) -> OlmError:
     return OlmError(
         "\n".join([*(" ".join(line.split()) for line in lines), "Nothing was changed."])
     )
 
 
-def _stuck(upgrade: ClusterUpgrade) -> Iterator[str]:
-    for state, obstacles in (("is stuck", upgrade.stuck), ("was not checked", upgrade.unread)):
-        for each in obstacles:
-            yield f"{each.operator} {each.version} {state}: {'; '.join(each.reasons).rstrip('.')}."
-
-
 def _missing(upgrade: ClusterUpgrade, step: Step) -> Iterator[str]:
     """Yield what a person has to decide before the step can be made."""
     if step.kind is StepKind.CATALOG:
-        yield from _stuck(upgrade)
+        yield from obstacle_lines(upgrade)
     for move in step.moves:
         yield from (f"{move.operator}: first {edit}." for edit in move.edits)
 
