@@ -1,6 +1,6 @@
 """A Plan for a pull request comment: the decision and its headlines, with the rest folded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -76,12 +76,20 @@ def _cut(plan: Plan, found: Sequence[Headline], limit: int) -> str:
     """Keep the decision and the first headlines. There is no fence or fold to leave open."""
     shown = headlines.by_code(headlines.condensed(found))
     lines = "\n\n".join([_verdict(plan), *_sections(shown)]).split("\n")
-    kept, room = [], limit - len(_SHORTENED) - 2
-    for line in lines:
-        if (room := room - len(line.encode()) - 1) < 0:
+    return shortened(lines, limit, _SHORTENED)
+
+
+def shortened(blocks: Iterable[str], limit: int, remark: str) -> str:
+    """Return the first blocks that fit in `limit` bytes with the remark.
+
+    Nothing follows a block that is left out, or it would stand under the wrong heading.
+    """
+    kept, room = [], limit - len(remark) - 2
+    for block in blocks:
+        if (room := room - len(block.encode()) - 1) < 0:
             break
-        kept.append(line)
-    return "\n".join([*kept, "", _SHORTENED]) + "\n"
+        kept.append(block)
+    return "\n".join([*kept, "", remark]) + "\n"
 
 
 def _verdict(plan: Plan) -> str:

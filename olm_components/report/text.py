@@ -50,9 +50,14 @@ def text_body(
     return _Page(width, color, verbose).body(plan)
 
 
+def page_width(width: int | None = None) -> int:
+    """Return the given width or else the terminal's, within what can be read."""
+    return max(width or min(shutil.get_terminal_size().columns, 120), 40)
+
+
 class _Page:
     def __init__(self, width: int | None, color: bool, verbose: bool) -> None:
-        self.width = max(width or min(shutil.get_terminal_size().columns, 120), 40)
+        self.width = page_width(width)
         self.color, self.verbose = color, verbose
         self.lines: list[str] = []
         self.column = 0
