@@ -156,7 +156,7 @@ def pipeline(jobs: str, since: str) -> None:
       olmctl ci pipeline deploy --since origin/main
     """
     from olm_components.workflow.ci.affected import affected_since
-    from olm_components.workflow.ci.gitlab import Child
+    from olm_components.workflow.ci.gitlab_pipelines import Child
     from olm_components.workflow.ci.settings import read_settings
     from olm_components.workflow.ci.waves import deployed, due
     from olm_components.workflow.ci.workflows import folder_in_repository

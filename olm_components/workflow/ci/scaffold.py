@@ -14,10 +14,10 @@ from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.json_schema import stack_schema
 from olm_components.stack.lock import write_lock
+from olm_components.workflow.ci.github_workflows import ACTION
 from olm_components.workflow.ci.settings import FILE, CiSettings
 from olm_components.workflow.ci.templates import filled
 from olm_components.workflow.ci.workflows import (
-    ACTION,
     PYTHON,
     Files,
     folder_in_repository,
