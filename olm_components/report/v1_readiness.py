@@ -12,7 +12,7 @@ _LABELS = {Standing.REFUSED: "REFUSED", Standing.HELD: "HELD", Standing.UNREAD: 
 _SKIPPED = "checks-skipped"
 _FOR_ALL = (
     "OLM v1 has no approval step, and deletes an operator's CRDs and custom resources with its",
-    "ClusterExtension. Stacks cannot deploy with it yet.",
+    "ClusterExtension. With `olm: v1`, a stack pins each hop and keeps them.",
 )
 
 
