@@ -58,7 +58,7 @@ def _by_extension(objects: Objects) -> dict[str, Objects]:
 
 
 def _needs_account(crd: Object) -> bool:
-    """The field is required for as long as the controller uses it."""
+    """Tell whether v1 installs as a service account: only those releases require the field."""
     schemas = (at(each, "schema", "openAPIV3Schema") for each in crd["spec"]["versions"])
     return any(
         "serviceAccount" in list_at(each, "properties", "spec", "required") for each in schemas

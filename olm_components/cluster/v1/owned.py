@@ -28,7 +28,7 @@ def selector(extension: str) -> str:
 
 
 def owned(client: Client, kind: kinds.Kind, extension: str) -> Objects:
-    """Return their metadata. A cluster that does not serve the kind has none."""
+    """Return the metadata of the extension's objects of a kind, which may not be served at all."""
     with ignoring(404):
         return [each["metadata"] for each in metadata_of(client, kind, labels=selector(extension))]
     return []

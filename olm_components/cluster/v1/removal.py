@@ -36,10 +36,8 @@ def remove(
     `in_use` gives the CRDs that other operators need. One that is `returning` loses no data.
     """
     client, manifest = run.client, find_extension(run.client, package)
-    if (
-        not manifest
-        or mark not in (live := LiveExtension.read(manifest)).metadata.annotations.items()
-    ):
+    live = LiveExtension.read(manifest) if manifest else None
+    if not live or mark not in live.metadata.annotations.items():
         return
     policy, name = Removal() if returning else removal_of(live), live.name
     crds: list[str] = []
@@ -79,11 +77,12 @@ def _set_finalizer(client: Client, name: str, present: bool) -> None:
 
 
 def _holders(watch: Watch, name: str) -> str:
+    """Say which finalizers other than ours still hold the extension, or nothing."""
     held = (each["metadata"] for each in watch.objects(_KIND) if each["metadata"]["name"] == name)
     others = [each for m in held for each in list_at(m, "finalizers") if each != FINALIZER]
-    return f"waiting for the finalizers of ClusterExtension {name}: {', '.join(others)}" * bool(
-        others
-    )
+    if not others:
+        return ""
+    return f"waiting for the finalizers of ClusterExtension {name}: {', '.join(others)}"
 
 
 def _delete_workloads(run: Run, extension: str) -> None:

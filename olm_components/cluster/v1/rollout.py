@@ -60,6 +60,7 @@ class Rollout:
         self.run.status(f"{before} is ready")
 
     def _clear_the_ground(self, name: str) -> None:
+        """Make the namespace, and delete the record that an earlier install may have left."""
         client, namespace = self.run.client, self.settings.namespace
         if not client.get(kinds.NAMESPACE, namespace):
             with ignoring(409):
@@ -95,10 +96,8 @@ class Rollout:
 
     def _pin(self, step: Step, before: str) -> None:
         """Write the pin, unless the extension is no longer where the plan saw it."""
-        package, found = (
-            self.settings.package,
-            find_extension(self.run.client, self.settings.package),
-        )
+        package = self.settings.package
+        found = find_extension(self.run.client, package)
         live = LiveExtension.read(found) if found else None
         if live and (holder := owner_of(live)) not in ("", self.settings.owner):
             raise error_of_lines(f"{holder} has just taken ClusterExtension {live.name}")
@@ -115,6 +114,7 @@ class Rollout:
         self.run.client.put(_KIND, manifest)
 
     def _wait(self, name: str, step: Step) -> None:
+        """Wait until the step's bundle runs, deleting what it must remake once v1 fails on that."""
         client, namespace, selector = self.run.client, self.settings.namespace, owned.selector(name)
         in_the_way = list(step.remade)
 

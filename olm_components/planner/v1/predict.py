@@ -104,7 +104,7 @@ def plan_extension(
 def plan_paused(
     wanted: DesiredExtension, namespace: str, package: Package, live: LiveExtension | None
 ) -> OperatorPlan:
-    """A pause leaves the ClusterExtension alone, but v1 still acts on a rebuild in its catalog."""
+    """Plan no change, but block a rebuild in its catalog, on which v1 acts despite the pause."""
     found, version = [PAUSED], None
     if live and (here := live.installed):
         version, steps = here.version, under_pin(package, wanted.channel, here.version, here).steps
@@ -139,6 +139,7 @@ def running_bundle(live: LiveExtension, package: Package) -> Bundle | None:
 
 
 def _pending(plan: OperatorPlan, way: _Way) -> tuple[str, ...]:
+    """Say why the rollout must run. With no reason, `pulumi up` leaves the extension alone."""
     if plan.hops:
         first = plan.from_ if plan.action is Action.UPGRADE else "install"
         return (f"{plan.name}: {' -> '.join([str(first), *(hop.version for hop in plan.hops)])}",)

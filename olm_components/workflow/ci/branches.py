@@ -41,7 +41,7 @@ def propose_bump(workspace: Workspace, stack: str, level: str, push: bool) -> st
 
 
 def propose_promotion(workspace: Workspace, promotion: Promotion, push: bool) -> str | None:
-    """Do the same for a promotion, provided that its source runs those versions, healthy."""
+    """Commit a promotion to its branch, provided that its source runs those versions, healthy."""
     source, goal = promotion.source, promotion.goal
     change = promote_stacks(workspace, source, promotion.target, healthy=True)
     if not change.files:

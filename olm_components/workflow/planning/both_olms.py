@@ -212,7 +212,7 @@ class _Merge:
         return Both(merged, self._outcomes, self._leaving)
 
     def _catalog_findings(self) -> Iterator[Finding]:
-        """A ClusterCatalog outside a stack file is a component, which speaks for itself."""
+        """Report on v1 and on a stack file's ClusterCatalogs. A component reports on its own."""
         desired = self._desired
         # Pulumi deletes the last extension that a stack drops, whether the plan saw it or not.
         if desired.cluster_catalogs or (desired.whole and desired.owner in self._v1.unread_owners):

@@ -61,7 +61,7 @@ class RouteReader:
         return Route(start, tuple(steps), self._account)
 
     def _read(self, bundle: Bundle | None) -> BundleContents | None:
-        """The checks report a bundle that cannot be read."""
+        """Return None for a bundle that cannot be read, which the checks report."""
         with suppress(OlmError):
             return self._path.contents(bundle) if bundle else None
         return None
@@ -71,7 +71,7 @@ class RouteReader:
     ) -> Step:
         hop, offered = bool(self._path.hops), self._outcome.offered
         rights, objects, remade = None, list[ObjectReference](), list[ObjectReference]()
-        # And one that is malformed.
+        # The checks report a bundle that is malformed.
         with suppress(*MALFORMED):
             if contents and hop:
                 objects = rendering.named_objects(contents, self._path.namespace)
@@ -159,6 +159,7 @@ class RouteReader:
             yield V1_CODES.finding("v1-object-taken", f"{message}Delete or rename it.", held[1:])
 
     def _holder(self, manifest: Manifest) -> str:
+        """Say who will still have the object when v1 comes to install it, or nothing."""
         metadata = manifest["metadata"]
         holders = [rendering.holder_of(manifest["kind"], metadata, name) for name in self._holders]
         # What the CSV owns goes with it, before the install.

@@ -48,10 +48,8 @@ def _described(
     deleted: str,
 ) -> Iterator[Finding]:
     """The `earlier` removals, which end with this one, no longer use anything."""
-    name, gone = (
-        operator.namespace,
-        {(each.namespace, csv) for each in earlier for csv in each.csvs},
-    )
+    name = operator.namespace
+    gone = {(each.namespace, csv) for each in earlier for csv in each.csvs}
     staying = [
         (namespace, csv)
         for namespace, each in state.namespaces.items()

@@ -57,7 +57,7 @@ def check_names(locked: LockedStack, names: tuple[str, ...]) -> None:
 
 
 def in_range(asked: str, version: Version) -> bool:
-    """An exact version is there to be moved; a range is a limit."""
+    """Tell whether an entry's `version` lets its pin move there. Only a range sets a limit."""
     return not asked or bool(exact_version(asked)) or version in Range.parse(asked)
 
 

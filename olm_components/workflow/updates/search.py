@@ -63,7 +63,7 @@ class Search:
         return reach
 
     def _together(self, namespace: DesiredNamespace, pins: Moves) -> dict[str, LockedOperator]:
-        """Neighbours share their InstallPlans, so they can stop only where one of those ends."""
+        """Move neighbours as far as they may go. They can stop only where an InstallPlan ends."""
         state, home = self.baseline.state, namespace.name
         contents = {name: opened.catalog for name, opened in self.opened.items()}
         catalogs = CatalogSet(self.locked.desired(state), state, contents)

@@ -41,7 +41,7 @@ class Limits:
         bundle: Bundle,
         reasons: Callable[[BundleContents | None], list[str]],
     ) -> list[str]:
-        """A bundle that its summary already rules out is not pulled."""
+        """Return the reasons that a bundle's summary gives, and pull it only if there are none."""
         try:
             if _key(bundle) not in self._read and (found := reasons(_summary(catalog, bundle))):
                 return found

@@ -28,7 +28,7 @@ from olm_components.workflow.updates.search import Search
 
 @dataclass(frozen=True)
 class Stage:
-    """The lock alone says where its operators are, so that a range or a pause hides no way."""
+    """A stack without its ranges, channels and pauses, which would hide ways that OLM can go."""
 
     locked: LockedStack
 
