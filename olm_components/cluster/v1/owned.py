@@ -10,13 +10,8 @@ from olm_components.cluster.waiting import error_of_lines
 from olm_components.model.kubernetes import ObjectReference
 from olm_components.model.manifest import at, list_at
 from olm_components.model.v1.observed import OWNER_NAME
-from olm_components.planner.v1.rendering import (
-    CRD,
-    HELM_NAMESPACE,
-    HELM_RELEASE,
-    INSTALLED,
-    holder_of,
-)
+from olm_components.planner.v1.kinds import CRD, INSTALLED
+from olm_components.planner.v1.rendering import HELM_NAMESPACE, HELM_RELEASE, holder_of
 
 KINDS = {
     name: kinds.Kind(each.api_version, name, each.plural, each.namespaced)
@@ -33,7 +28,7 @@ def selector(extension: str) -> str:
 
 
 def owned(client: Client, kind: kinds.Kind, extension: str) -> Objects:
-    """Return their metadata. A cluster that does not serve the kind has none."""
+    """Return the metadata of the extension's objects of a kind, which may not be served at all."""
     with ignoring(404):
         return [each["metadata"] for each in metadata_of(client, kind, labels=selector(extension))]
     return []

@@ -10,10 +10,10 @@ from olm_components.model.plan import Finding
 from olm_components.model.v0.api import ClusterServiceVersion, SubscriptionSpec
 from olm_components.model.v0.desired import DesiredOperator
 from olm_components.model.v0.observed import NamespaceState
+from olm_components.model.versions import is_lower
 from olm_components.planner.other_tools import handover
 from olm_components.planner.v0.diagnosis import csv_trouble
 from olm_components.planner.v0.resolution import Installed, Request, SourceKey
-from olm_components.planner.v0.steps import is_lower
 from olm_components.planner.v0.subscription_diff import differences, subscribe_inputs
 
 
@@ -173,7 +173,7 @@ def _subscription(state: OperatorState, live: NamespaceState, owner: str) -> Non
     if lost and not state.installed and not state.reinstall:
         # OLM never puts a deleted CSV back. Resume from it, so that no upgrade step is missed.
         channel = state.package.channels.get(operator.channel) if state.package else None
-        offered = channel and any(entry.name == lost for entry in channel.entries)
+        offered = channel and channel.lists(lost)
         state.changes.append(finding("drift", f"{lost} was deleted from the cluster."))
         state.start_over("OLM does not restore a CSV.", lost if offered else "")
         if state.package and lost in state.package.bundles:

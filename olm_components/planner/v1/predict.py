@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from olm_components.model.catalog import Bundle, Package
 from olm_components.model.codes import V1_CODES, finding
@@ -13,8 +12,9 @@ from olm_components.model.v1.desired import DesiredExtension
 from olm_components.model.v1.extension import InstalledBundle, exact
 from olm_components.model.v1.observed import LiveExtension
 from olm_components.model.v1.work import Settings
-from olm_components.model.versions import Version
+from olm_components.model.versions import Version, is_lower
 from olm_components.planner.other_tools import handover
+from olm_components.planner.pin_findings import PAUSED, below_installed
 from olm_components.planner.v1.checks.moving import channel_findings
 from olm_components.planner.v1.manifests import records, request_of
 from olm_components.planner.v1.resolver import under_pin
@@ -27,7 +27,6 @@ _KEPT = "CRDs and custom resources stay."
 @dataclass(frozen=True)
 class Outcome:
     wanted: DesiredExtension
-    settings: Settings
     plan: OperatorPlan
     path: UpgradePath
     # The ClusterExtension that stays, and the one that is removed first.
@@ -37,17 +36,6 @@ class Outcome:
     offered: bool
     # Why the rollout must run.
     pending: tuple[str, ...]
-
-
-class Former(NamedTuple):
-    """The same package as it runs under OLM v0."""
-
-    csv: str
-    version: str
-
-
-def is_lower(version: str, other: str) -> bool:
-    return Version.tolerant(version) < Version.tolerant(other)
 
 
 def move_finding(to: str, version: str, allowed: str) -> Finding:
@@ -64,13 +52,14 @@ def plan_extension(
     settings: Settings,
     package: Package,
     live: LiveExtension | None,
-    former: Former | None,
+    former: InstalledBundle | None,
 ) -> Outcome:
+    """`former` is the same package as it runs under OLM v0, if it does."""
     way = _Way(wanted, settings, package, live)
     start = live.installed if live else None
     offered = any(entry.name == wanted.csv for entry in entries_of(package, wanted.channel))
     if former and not live:
-        start = InstalledBundle(*former)
+        start = former
         way.found.append(move_finding("v1", wanted.version, wanted.allow_reinstall))
     way.find(offered)
     changes = list(_changes(way.live, settings, way.legs)) if way.live else []
@@ -109,14 +98,14 @@ def plan_extension(
         former_olm="v0" if former and not live else "",
     )
     removed = None if way.live else live
-    return Outcome(wanted, settings, plan, path, way.live, removed, offered, _pending(plan, way))
+    return Outcome(wanted, plan, path, way.live, removed, offered, _pending(plan, way))
 
 
 def plan_paused(
     wanted: DesiredExtension, namespace: str, package: Package, live: LiveExtension | None
 ) -> OperatorPlan:
-    """A pause leaves the ClusterExtension alone, but v1 still acts on a rebuild in its catalog."""
-    found, version = [finding("paused", "Its namespace is paused, and is left as it is.")], None
+    """Plan no change, but block a rebuild in its catalog, on which v1 acts despite the pause."""
+    found, version = [PAUSED], None
     if live and (here := live.installed):
         version, steps = here.version, under_pin(package, wanted.channel, here.version, here).steps
         if steps or (here.name in package.bundles and running_bundle(live, package)):
@@ -150,6 +139,7 @@ def running_bundle(live: LiveExtension, package: Package) -> Bundle | None:
 
 
 def _pending(plan: OperatorPlan, way: _Way) -> tuple[str, ...]:
+    """Say why the rollout must run. With no reason, `pulumi up` leaves the extension alone."""
     if plan.hops:
         first = plan.from_ if plan.action is Action.UPGRADE else "install"
         return (f"{plan.name}: {' -> '.join([str(first), *(hop.version for hop in plan.hops)])}",)
@@ -176,13 +166,7 @@ class _Way:
         consents = wanted.allow_reinstall == wanted.version
         stays = live and live.installed and live.installed.name == wanted.csv
         if live and live.version and is_lower(wanted.version, live.version) and not consents:
-            message = (
-                f"{wanted.version} is below the installed {live.version}, and OLM only moves "
-                f"forward. Pin {live.version} to keep it; or, to remove it and install "
-                f"{wanted.version} over its CRDs and custom resources, add "
-                f"`allowReinstall: {wanted.version}`."
-            )
-            return self._block(finding("downgrade", message))
+            return self._block(below_installed(wanted.version, live.version))
         if live and live.metadata.deletion_timestamp:
             self._start_over("Its ClusterExtension is being deleted.")
         elif live and live.namespace != self.settings.namespace:

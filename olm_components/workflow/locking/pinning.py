@@ -10,6 +10,7 @@ from olm_components.model.catalog import BeyondExcerptError, Bundle, Package
 from olm_components.model.errors import Errors, InputError, OlmError
 from olm_components.model.manifest import at, list_at
 from olm_components.model.v0.phases import Approval
+from olm_components.model.versions import is_lower
 from olm_components.planner.v0.pins import (
     PinError,
     exact_version,
@@ -27,7 +28,6 @@ from olm_components.planner.v0.resolution import (
     VisibleCatalog,
     chain,
 )
-from olm_components.planner.v0.steps import is_lower
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Asked, Lock, LockedOperator
 from olm_components.stack.schema import OperatorEntry
@@ -122,7 +122,8 @@ def pin_all(
         with errors.gathering():
             locked = _pin_or_keep(stack, name, opened[entry.catalog], previous, name in unpin)
             if entry.olm == "v1":
-                # OLM v1 resolves each operator alone, and installs no dependencies.
+                # OLM v1 resolves each operator alone, and installs no dependencies. A dropped pin
+                # is kept as it was locked, which may have been as a dependency under v0.
                 declared[name] = replace(locked, required_by=())
                 continue
             twin = namespaces.setdefault(locked.namespace, {}).setdefault(locked.package, name)

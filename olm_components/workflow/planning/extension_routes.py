@@ -20,6 +20,7 @@ from olm_components.planner.v0.checks import immutable
 from olm_components.planner.v1 import rendering
 from olm_components.planner.v1.manifests import extension_name, installer_name
 from olm_components.planner.v1.predict import Outcome
+from olm_components.planner.v1.rights import describe, rights_for
 
 if TYPE_CHECKING:
     from olm_components.cluster.client import Client
@@ -60,7 +61,7 @@ class RouteReader:
         return Route(start, tuple(steps), self._account)
 
     def _read(self, bundle: Bundle | None) -> BundleContents | None:
-        """The checks report a bundle that cannot be read."""
+        """Return None for a bundle that cannot be read, which the checks report."""
         with suppress(OlmError):
             return self._path.contents(bundle) if bundle else None
         return None
@@ -70,14 +71,14 @@ class RouteReader:
     ) -> Step:
         hop, offered = bool(self._path.hops), self._outcome.offered
         rights, objects, remade = None, list[ObjectReference](), list[ObjectReference]()
-        # And one that is malformed.
+        # The checks report a bundle that is malformed.
         with suppress(*MALFORMED):
             if contents and hop:
                 objects = rendering.named_objects(contents, self._path.namespace)
                 names = set(self._remade(before, contents, bundle.version) if before else ())
                 remade = [each for each in objects if (each.kind, each.name) in names]
             if contents and self._account:
-                rights = rendering.rights_for(contents, self._name)
+                rights = rights_for(contents, self._name)
         return Step(
             bundle.name,
             bundle.version,
@@ -138,10 +139,8 @@ class RouteReader:
             yield V1_CODES.finding("v1-installer", message, lines)
 
     def _lines(self, rights: Rights) -> Iterator[str]:
-        yield from map(rendering.describe, rights.cluster)
-        yield from (
-            f"{rendering.describe(rule)} in {self._path.namespace}" for rule in rights.namespace
-        )
+        yield from map(describe, rights.cluster)
+        yield from (f"{describe(rule)} in {self._path.namespace}" for rule in rights.namespace)
 
     def _taken(self, client: Client, steps: Sequence[Step]) -> Iterator[Finding]:
         from olm_components.cluster.objects import read_references
@@ -149,9 +148,7 @@ class RouteReader:
         live, refused = read_references(client, {each for step in steps for each in step.objects})
         if refused:
             message = "Whether the bundle's objects are somebody else's was not checked."
-            yield finding(
-                "checks-skipped", message, sorted(refused.values()), severity=Severity.WARNING
-            )
+            yield finding("checks-skipped", message, sorted(refused.values()))
         held = [
             f"{key} belongs to {who}"
             for key, each in sorted(live.items())
@@ -162,6 +159,7 @@ class RouteReader:
             yield V1_CODES.finding("v1-object-taken", f"{message}Delete or rename it.", held[1:])
 
     def _holder(self, manifest: Manifest) -> str:
+        """Say who will still have the object when v1 comes to install it, or nothing."""
         metadata = manifest["metadata"]
         holders = [rendering.holder_of(manifest["kind"], metadata, name) for name in self._holders]
         # What the CSV owns goes with it, before the install.

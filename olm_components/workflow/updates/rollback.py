@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from olm_components.model.errors import InputError, LineError, OlmError
 from olm_components.model.kubernetes import plain
+from olm_components.model.versions import is_lower
 from olm_components.model.wording import listed
 from olm_components.planner.v0.pins import exact_version, fits
-from olm_components.planner.v0.steps import is_lower
 from olm_components.stack.edit import Keys, Value
 from olm_components.stack.load import StackFile
 from olm_components.stack.lock import Asked, Lock, LockedOperator, read_lock
@@ -23,6 +23,7 @@ from olm_components.workflow.updates.avoiding import avoided
 from olm_components.workflow.updates.changes import (
     Moves,
     PinChange,
+    bundle_in_use,
     check_names,
     pin_change,
     values_for,
@@ -308,17 +309,15 @@ def _staying(
         # A dependency of a version that is left may go with it.
         stays = name not in moves and (pin.asked or pin.namespace not in homes)
         if stays and pin.catalog in catalogs:
-            # An Automatic operator has gone on from its pin to the head.
-            csv = baseline.state.running(pin.namespace, pin.package)
-            bundle = locked.opened[pin.catalog].catalog.packages[pin.package].bundles[csv]
-            yield name, replace(pin, csv=csv, image=bundle.image)
+            bundle = bundle_in_use(locked, baseline, pin)
+            yield name, replace(pin, csv=bundle.name, image=bundle.image)
 
 
 def _lack(opened: Opened, pin: LockedOperator) -> str:
     """Say how the pin's catalog falls short of offering exactly that bundle."""
     package = opened[pin.catalog].catalog.packages.get(pin.package)
     channel = package.channels.get(pin.channel) if package else None
-    if not (package and channel and any(entry.name == pin.csv for entry in channel.entries)):
+    if not (package and channel and channel.lists(pin.csv)):
         return f"catalog {pin.catalog} does not have {pin.csv} in channel {pin.channel}"
     if (image := package.bundles[pin.csv].image) != pin.image:
         now, then = (each or "inline manifests" for each in (image, pin.image))
