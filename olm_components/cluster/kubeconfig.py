@@ -127,7 +127,7 @@ def _merged(paths: str) -> Any:
 def _parsed(paths: str, contents: object) -> Any:
     merger = KubeConfigMerger(paths)
     if merger.config is None:
-        raise ConfigException("Invalid kube-config file. No configuration found.")
+        raise ConfigException(f"{paths} is missing or empty. Set KUBECONFIG to your kubeconfig")
     merged = merger.config.value
     # The library names each entry by its whole content, and puts those names in its errors.
     for section in ("clusters", "contexts", "users"):

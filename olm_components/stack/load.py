@@ -77,8 +77,9 @@ def stack_exists(name: str, project: Path) -> bool:
 def find_stack(name: str, project: Path) -> Path:
     file = project / "stacks" / f"{name}.yaml"
     if not file.is_file():
-        known = [other.stem for other in _yaml_files(project)]
-        hint = did_you_mean(name, known) if known else "run this in the Pulumi project's folder"
+        known = [other.stem for other in stack_files(project)]
+        elsewhere = "run this in the Pulumi project's folder, or start one with `olmctl init`"
+        hint = did_you_mean(name, known) if known else elsewhere
         raise OlmError(f"{file}: no such stack file; {hint}")
     return file
 

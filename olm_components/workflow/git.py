@@ -48,7 +48,11 @@ def top_of(folder: Path) -> Path:
 
 
 def object_id(folder: Path, ref: str, kind: str = "commit") -> str:
-    return git_text(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{{kind}}}")
+    try:
+        return git_text(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{{kind}}}")
+    except GitError as error:
+        advice = "Name a branch, tag or commit that this clone has, or `git fetch` it first"
+        raise GitError(f"cannot find {ref} ({error}). {advice}.") from None
 
 
 def versions_of(file: Path) -> Iterator[tuple[str, bytes]]:

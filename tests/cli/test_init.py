@@ -41,7 +41,9 @@ def test_it_overwrites_nothing(project):
     assert "stacks/prod.yaml: already there" in project.refused("init", "--offline")
     project.write("README.md", "mine\n")
     project.write(".gitignore", "mine")
-    assert "not locked yet" in project.run("init", "--offline", "--stack", "lab").stderr
+    said = project.run("init", "--offline", "--stack", "lab").stderr
+    assert "Not locked yet. Fix this, and run `olmctl lock lab`:\nlab: " in said
+    assert "\\n" not in said
     assert (project.path / "README.md").read_text() == "mine\n"
     assert {"mine", ".venv"} < set((project.path / ".gitignore").read_text().split())
 

@@ -17,7 +17,7 @@ def head_skips_the_pin(site, cause):
     return site.plan()
 
 
-@case("pin-unreachable", "error", "would not get to 2.0.0", "nothing in channel next upgrades")
+@case("pin-unreachable", "error", "would not get to 2.0.0", "no upgrade in channel next leads")
 def channel_with_no_edge_in(site, cause):
     old = bundle("app", "1.0.0")
     new = bundle("app", "2.0.0", channels=["next"], skip_range=None if cause else "<2.0.0")

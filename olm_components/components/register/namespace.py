@@ -40,6 +40,8 @@ def refuse_blocked(planned: Planned, cluster: ClusterState, protected: bool) -> 
         raise OlmError(f"{leaving[0].package} would be removed, but the component is protected")
     if planned.removals or preparation.removes:
         State.read().check_removals(planned, cluster)
+    if cluster.v1 and cluster.v1.unread:
+        State.read().check_no_extensions(cluster.v1.unread)
     if cluster.live:
         hold_to_saved(replace(planned.plan, cluster_uid=cluster.uid), planned.desired.whole)
     return planned

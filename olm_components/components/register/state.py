@@ -106,6 +106,17 @@ class State:
                 raise _never_held(key, owner)
             _check_unprotected(key, [self.objects[identity]])
 
+    def check_no_extensions(self, unread: str) -> None:
+        """Raise OlmError if this state holds a ClusterExtension, which the plan could not see.
+
+        Pulumi would delete one that the stack has dropped, though the plan showed no removal.
+        """
+        if any(stored.type == provider_inputs.Extend.token for stored in self._stored):
+            raise OlmError(
+                f"this stack has had operators under OLM v1, and they cannot be read: {unread}. "
+                "Let the role read OLM v1's objects. Nothing was changed."
+            )
+
     def _of(self, kind: type[provider_inputs.Inputs], value: str, *path: str) -> list[Stored]:
         return [s for s in self._stored if s.type == kind.token and at(s.inputs, *path) == value]
 

@@ -141,10 +141,13 @@ def _missed(
         )
     cause = held_back(start.resolver, start.requests, start.installed, operator.package)
     if not cause:
-        cause = f"nothing in channel {operator.channel} upgrades {stops[-1] if stops else 'to it'}"
+        origin = f" from {stops[-1]}" if stops else ""
+        cause = f"no upgrade in channel {operator.channel} leads there{origin}"
         if now and package and (ways := bridges(package, now, operator.channel)):
             channel, csv = ways[0]
             cause += f"; go to {package.bundles[csv].version} in channel {channel} first"
+    # A locked catalog holds only the way to the pin, so finding no hop says nothing of the others.
+    reachable = reachable if versions else ""
     return finding(
         "pin-unreachable",
         f"OLM would not get to {operator.version}: {cause.rstrip('.')}.{reachable}",

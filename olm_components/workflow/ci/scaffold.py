@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError, OlmError
 from olm_components.stack.json_schema import stack_schema
+from olm_components.report.stacks import error_lines
 from olm_components.stack.lock import write_lock
 from olm_components.workflow.ci.github_workflows import ACTION
 from olm_components.workflow.ci.settings import FILE, CiSettings
@@ -45,13 +46,23 @@ def make_project(
         (root / ".venv").symlink_to(sys.prefix)
     if not requirement or "file://" in requirement:
         workspace.progress("requirements.txt: say where CI can install olm-components from.")
-    for stack in map(workspace.load, contexts):
+    _lock(workspace, contexts)
+    return linked or (root / ".venv/bin/pulumi-resource-olm").exists()
+
+
+def _lock(workspace: Workspace, names: Iterable[str]) -> None:
+    """Lock the new stacks. One that cannot be locked, as with no network, is only reported."""
+    errors = {}
+    for stack in map(workspace.load, names):
         try:
             with workspace.access(stack) as access:
                 write_lock(stack.lock_file, LockedStack.relock(stack, access, None).lock)
         except OlmError as error:
-            workspace.progress(f"{stack.name} is not locked yet: {error}")
-    return linked or (root / ".venv/bin/pulumi-resource-olm").exists()
+            errors[stack.name] = str(error)
+    if errors:
+        workspace.progress(f"Not locked yet. Fix this, and run `olmctl lock {' '.join(errors)}`:")
+        for line in "\n".join(error_lines(errors)).splitlines():
+            workspace.progress(line)
 
 
 def _write_new(root: Path, contents: Files) -> None:

@@ -34,8 +34,10 @@ def open_locked(
     memory, which lets the change that mends it in Git be planned.
     """
     lock = read_lock(stack.lock_file)
-    reasons = ["it does not exist"] if lock is None else list(_stale(stack, lock))
-    if lock and not reasons:
+    if lock is None:
+        advice = f"Run `olmctl lock {stack.name}`."
+        raise OlmError(spelled_out(f"{stack.lock_file} does not exist. {advice}"))
+    if not (reasons := list(_stale(stack, lock))):
         if former:
             lock, opened = _open_former(stack, lock, access)
         else:
@@ -53,11 +55,10 @@ def open_locked(
     message = spelled_out(
         f"{stack.lock_file} is out of date: {'; '.join(reasons)}. Run `olmctl lock {stack.name}`."
     )
-    if lock:
-        try:
-            make_lock(stack, access, lock)
-        except OlmError as error:
-            message += f" First fix this:\n{error}"
+    try:
+        make_lock(stack, access, lock)
+    except OlmError as error:
+        message += f" First fix this:\n{error}"
     raise OlmError(message)
 
 

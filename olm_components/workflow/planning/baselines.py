@@ -30,7 +30,7 @@ from olm_components.stack.load import (
 )
 from olm_components.stack.policy import POLICY_FILE, read_policy
 from olm_components.stack.tree import Node
-from olm_components.workflow.git import Revision, top_of
+from olm_components.workflow.git import GitError, Revision, top_of
 from olm_components.workflow.locking.locked_stack import LockedStack
 from olm_components.workflow.locking.manifests import locations
 from olm_components.workflow.planning.both_olms import settings_of
@@ -48,7 +48,12 @@ class Past:
 
     def __init__(self, project: Path, ref: str, folder: Path) -> None:
         self._given, self._project, self._ref = project, project.resolve(), ref
-        self._revision = Revision(top_of(self._project), ref, folder.resolve())
+        try:
+            top = top_of(self._project)
+        except GitError as error:
+            advice = "Commit the project to a Git repository first, or plan `--from empty`"
+            raise GitError(f"cannot read git:{ref} ({error}). {advice}.") from None
+        self._revision = Revision(top, ref, folder.resolve())
         self._loaded: dict[Path, StackFile | None] = {}
 
     @classmethod
@@ -180,7 +185,7 @@ def _live(locked: LockedStack) -> Baseline:
     try:
         return Baseline.live(locked.access)
     except OlmError as error:
-        way = "`olmctl plan` needs no cluster with `--from git:HEAD` or `--from empty`."
+        way = "With `--from git:HEAD` or `--from empty`, olmctl needs no cluster."
         raise OlmError(f"{str(error).rstrip('.')}. {way}") from None
 
 
