@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from olm_components.model.manifest import Manifest, list_at, shown
 from olm_components.model.wording import listed
+from olm_components.planner.checks.patterns import allows_all_of
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
@@ -158,7 +159,8 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
             yield _effect(tighter and not (was is None and now == implied)), moved(key)
     for key in ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"):
         if (old.get(key) or None) != (new.get(key) or None):
-            yield _effect(new.get(key)), moved(key)
+            wider = key == "pattern" and key in old and allows_all_of(new.get(key) or "", old[key])
+            yield _effect(new.get(key) and not wider), moved(key)
     if old.get("format") != new.get("format") and new.get("format") not in _IDLE_FORMATS:
         yield Effect.RULED, moved("format")
     if bool(old.get("nullable")) != bool(new.get("nullable")):
