@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from olm_components.model.manifest import Manifest, list_at, shown
 from olm_components.model.wording import listed
+from olm_components.planner.checks.cel_rules import held_before, rules_of
 from olm_components.planner.checks.patterns import allows_all_of
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
@@ -197,12 +198,10 @@ def _essence(schema: Any) -> Any:
 
 
 def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
-    was, now = (
-        {" ".join(rule["rule"].split()) for rule in list_at(side, "x-kubernetes-validations")}
-        for side in (old, new)
-    )
+    was, now = rules_of(old), rules_of(new)
     for rule in sorted(now - was):
-        yield Effect.RULED, f"new rule {shown(rule)}"
+        effect = Effect.HARMLESS if held_before(rule, old, new) else Effect.RULED
+        yield effect, f"new rule {shown(rule)}"
     if was - now and not now - was:
         yield Effect.HARMLESS, "a rule is removed"
     kind, keys = "x-kubernetes-list-type", "x-kubernetes-list-map-keys"
