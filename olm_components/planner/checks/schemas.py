@@ -176,6 +176,8 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
 
 def _only_adds_choices(key: str, old: Manifest, new: Manifest) -> bool:
     """Tell whether all that fitted before still does. A second match would fail a oneOf."""
+    if key == "anyOf" and any(_always_fitted(branch, old) for branch in new[key]):
+        return True
     if key not in ("anyOf", "oneOf") or not old.get(key):
         return False
     was, now = _essence(old[key]), _essence(new[key])
@@ -185,6 +187,12 @@ def _only_adds_choices(key: str, old: Manifest, new: Manifest) -> bool:
         fresh.intersection(list_at(branch, "required")) for branch in now if branch not in was
     )
     return all(branch in now for branch in was) and (key == "anyOf" or unmatched)
+
+
+def _always_fitted(branch: Manifest, old: Manifest) -> bool:
+    """Tell whether a branch asks for no more than the fields that were required already."""
+    asks = branch.keys() - {"required"}
+    return not asks and set(list_at(branch, "required")) <= set(list_at(old, "required"))
 
 
 def _essence(schema: Any) -> Any:

@@ -118,3 +118,13 @@ def one_of(choices, fields):
 )
 def test_a_choice_that_no_stored_resource_can_have_made_tightens_nothing(old, new, tightened):
     assert (Effect.TIGHTENED in [each.effect for each in compare_schemas(old, new)]) == tightened
+
+
+@pytest.mark.parametrize(
+    ("branch", "tightened"),
+    [({}, False), ({"required": ["a"]}, False), ({"required": ["a", "b"]}, True)],
+)
+def test_an_any_of_with_a_branch_that_always_fitted_tightens_nothing(branch, tightened):
+    old = obj(["a"], a=TEXT, b=TEXT, c=TEXT)
+    found = changes(old, old | {"anyOf": [{"required": ["c"]}, branch]})
+    assert (Effect.TIGHTENED in [each.effect for each in found]) == tightened
