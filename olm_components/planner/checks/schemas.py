@@ -222,17 +222,28 @@ def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
 
 def _defaults(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     was, now = old.get("default"), new.get("default")
-    if was != now:
+    # A key that goes with its field is reported as that field's removal.
+    if was != now and (kept := _without_removed(was, old, new)) != now:
         # An empty default is what a controller already takes an absent field to mean.
         effect = Effect.DEFAULTED if now else Effect.HARMLESS
-        # An object's default that only gains keys gives those fields their first default. A key
-        # that goes with its field is reported as that field's removal.
-        removed = (old.get("properties") or {}).keys() - (new.get("properties") or {}).keys()
+        # An object's default that only gains keys gives those fields their first default.
         grows = (
-            isinstance(was, dict)
+            isinstance(kept, dict)
             and isinstance(now, dict)
-            and all(key in removed or now.get(key) == value for key, value in was.items())
+            and all(now.get(key) == value for key, value in kept.items())
         )
         if was is not None and (was or now) and not grows:
             effect = Effect.REDEFAULTED
         yield effect, "default " + " → ".join("none" if v is None else shown(v) for v in (was, now))
+
+
+def _without_removed(default: Any, old: Manifest, new: Manifest) -> Any:
+    """Return a default without the keys, at any depth, whose fields have left the schema."""
+    if not isinstance(default, dict):
+        return default
+    before, after = old.get("properties") or {}, new.get("properties") or {}
+    return {
+        key: _without_removed(value, before.get(key) or {}, after.get(key) or {})
+        for key, value in default.items()
+        if key not in before or field_schema(new, key) is not None
+    }

@@ -128,3 +128,12 @@ def test_an_any_of_with_a_branch_that_always_fitted_tightens_nothing(branch, tig
     old = obj(["a"], a=TEXT, b=TEXT, c=TEXT)
     found = changes(old, old | {"anyOf": [{"required": ["c"]}, branch]})
     assert (Effect.TIGHTENED in [each.effect for each in found]) == tightened
+
+
+def test_a_field_that_leaves_a_default_further_up_is_said_once():
+    old = obj(disk=obj(size=TEXT, kind=TEXT)) | {"default": {"disk": {"size": "1", "kind": "a"}}}
+    new = obj(disk=obj(size=TEXT))
+    found = changes(old, new | {"default": {"disk": {"size": "1"}}})
+    assert [each[:2] for each in found] == [(Effect.REMOVED, "spec.disk.kind")]
+    found = changes(old, new | {"default": {"disk": {"size": "2"}}})
+    assert Effect.REDEFAULTED in [each.effect for each in found]
