@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from olm_components.model.manifest import Manifest, list_at, shown
+from olm_components.model.manifest import Manifest, at, list_at, shown
 from olm_components.model.wording import listed
 from olm_components.planner.checks.cel_rules import held_before, rules_of
 from olm_components.planner.checks.patterns import allows_all_of
@@ -19,6 +19,8 @@ _FORMAT_RANGES = {f"uint{bits}": {"minimum": 0, "maximum": 2**bits - 1} for bits
 # Formats that only say how a number is stored, or how a string is displayed.
 _IDLE_FORMATS = (None, "int32", "int64", "float", "double", "password")
 _EITHER = [{"type": "integer"}, {"type": "string"}]
+# The fields by which an embedded PersistentVolumeClaim's spec is known.
+_CLAIM_SPEC = {"accessModes", "resources", "storageClassName", "volumeMode", "volumeName"}
 _ENVELOPE = ("apiVersion", "kind", "metadata")
 
 
@@ -106,7 +108,11 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
         elif now is ANYTHING and _types(was):
             yield SchemaChange(Effect.HARMLESS, here, "now free-form")
         else:
-            yield from compare_schemas(was, now, here)
+            for change in compare_schemas(was, now, here):
+                idle = change.effect is Effect.REMOVED and _is_idle(
+                    old, name, change.path.removeprefix(here)
+                )
+                yield change._replace(effect=Effect.HARMLESS) if idle else change
     was, now = _other_fields(old), _other_fields(new)
     if was is not None and now is None:
         yield SchemaChange(Effect.REMOVED, path, "undeclared fields are no longer kept")
@@ -114,6 +120,17 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
         yield SchemaChange(Effect.HARMLESS, path, "undeclared fields are now kept")
     elif was is not None and now is not None:
         yield from compare_schemas(was, now, f"{path}.*")
+
+
+def _is_idle(parent: Manifest, name: str, rest: str) -> bool:
+    """Tell whether Kubernetes ignores what is set at `rest` below a field of a claim's template.
+
+    Those are its status and `resources.claims`, which follow the publisher's Kubernetes library.
+    """
+    if name == "status":
+        return _CLAIM_SPEC.issubset(at(parent, "properties", "spec", "properties") or ())
+    is_claim = _CLAIM_SPEC.issubset(parent.get("properties") or ())
+    return is_claim and (name, rest) == ("resources", ".claims")
 
 
 def _types(schema: Manifest) -> set[str]:

@@ -137,3 +137,25 @@ def test_a_field_that_leaves_a_default_further_up_is_said_once():
     assert [each[:2] for each in found] == [(Effect.REMOVED, "spec.disk.kind")]
     found = changes(old, new | {"default": {"disk": {"size": "2"}}})
     assert Effect.REDEFAULTED in [each.effect for each in found]
+
+
+def claim(resources="claims requests", status="phase resizeStatus"):
+    fields = dict.fromkeys(["accessModes", "storageClassName", "volumeMode", "volumeName"], TEXT)
+    return obj(
+        spec=obj(**fields, resources=obj(**dict.fromkeys(resources.split(), TEXT))),
+        status=obj(**dict.fromkeys(status.split(), TEXT)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "effect"),
+    [
+        (claim(), claim(resources="requests"), Effect.HARMLESS),
+        (claim(), claim(status="phase"), Effect.HARMLESS),
+        (claim(), claim(resources="claims"), Effect.REMOVED),
+        (obj(resources=obj(claims=LIST)), obj(resources=obj()), Effect.REMOVED),
+        (obj(status=obj(phase=TEXT)), obj(status=obj()), Effect.REMOVED),
+    ],
+)
+def test_what_kubernetes_ignores_in_a_claims_template_is_no_loss(old, new, effect):
+    assert [each.effect for each in changes(old, new)] == [effect]
