@@ -10,7 +10,14 @@ from olm_components.model.codes import FATAL, INFO, WARNING, Codes
 from olm_components.model.manifest import Manifest, at, conversion_webhooks, list_at, of_kind
 from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
-from olm_components.planner.checks.schemas import ANYTHING, Effect, SchemaChange, compare_schemas
+from olm_components.planner.checks.schemas import (
+    ANYTHING,
+    UNDECLARED_GO,
+    Effect,
+    SchemaChange,
+    compare_schemas,
+    prunes_anything,
+)
 
 DEFINITION_CODES = Codes(
     {
@@ -88,8 +95,8 @@ def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
         pairs.append((old.storage, new.storage))
     for was, now in pairs:
         changes = list(compare_schemas(old.schemas[was], new.schemas[now]))
-        if new.prunes and not old.prunes:
-            changes.append(SchemaChange(Effect.REMOVED, "", "undeclared fields are no longer kept"))
+        if new.prunes and not old.prunes and prunes_anything(new.schemas[now]):
+            changes.append(SchemaChange(Effect.REMOVED, "", UNDECLARED_GO))
         for change in changes:
             if was == now or change.effect is Effect.REMOVED:
                 found.setdefault(change, []).append(was if was == now else f"{was} → {now}")
@@ -199,7 +206,12 @@ def schema_finding(outcome: Outcome, by_kind: Mapping[str, list[str]]) -> Findin
 
     lines = [f"{kind} {line}" for kind, found in by_kind.items() for line in found]
     code, verb, noun, preposition, effect, severity = outcome
-    message = f"{verb} {count(len(lines), noun)} {preposition} {listed(by_kind)}. {effect}"
+    # Where undeclared fields go, nobody can say how many there are.
+    places = sum(f": {UNDECLARED_GO}" in line for line in lines)
+    what = [count(len(lines) - places, noun)] if len(lines) > places else []
+    if places:
+        what.append(f"the undeclared fields of {count(places, 'object')}")
+    message = f"{verb} {' and '.join(what)} {preposition} {listed(by_kind)}. {effect}"
     return DEFINITION_CODES.finding(
         code, message.strip(), sorted(lines, key=is_repeat), severity=severity
     )

@@ -15,6 +15,7 @@ COMBINATORS = ("allOf", "anyOf", "oneOf", "not")
 ANYTHING: Manifest = {KEEPS_UNKNOWN: True}
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
+UNDECLARED_GO = "undeclared fields are no longer kept"
 _FORMAT_RANGES = {f"uint{bits}": {"minimum": 0, "maximum": 2**bits - 1} for bits in (8, 16, 32)}
 # Formats that only say how a number is stored, or how a string is displayed.
 _IDLE_FORMATS = (None, "int32", "int64", "float", "double", "password")
@@ -55,6 +56,19 @@ def field_schema(schema: Manifest, name: str, root: bool = False) -> Manifest | 
 def item_schema(schema: Manifest) -> Manifest:
     items: Manifest = schema.get("items") or ANYTHING
     return {**items, KEEPS_UNKNOWN: True} if schema.get(KEEPS_UNKNOWN) else items
+
+
+def prunes_anything(schema: Manifest) -> bool:
+    """Tell whether there is an object, at any depth, from which undeclared fields are dropped."""
+    if schema is ANYTHING:
+        return False
+    if schema.get("type") == "array":
+        return prunes_anything(item_schema(schema))
+    if _types(schema) - {"object"}:
+        return False
+    others = _other_fields(schema)
+    inner = (schema.get("properties") or {}).values()
+    return others is None or any(map(prunes_anything, (others, *inner)))
 
 
 def _other_fields(schema: Manifest) -> Manifest | None:
@@ -115,7 +129,7 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
                 yield change._replace(effect=Effect.HARMLESS) if idle else change
     was, now = _other_fields(old), _other_fields(new)
     if was is not None and now is None:
-        yield SchemaChange(Effect.REMOVED, path, "undeclared fields are no longer kept")
+        yield SchemaChange(Effect.REMOVED, path, UNDECLARED_GO)
     elif was is None and now is not None:
         yield SchemaChange(Effect.HARMLESS, path, "undeclared fields are now kept")
     elif was is not None and now is not None:
