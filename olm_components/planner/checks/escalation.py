@@ -175,8 +175,8 @@ def powers(permission: Permission, holder: str) -> Iterator[Power]:
         if resource not in _HARMLESS_ROLES:
             yield Power(f"the {resource} role", wide)
         return
-    if (group, resource, verb, name) == ("*", "*", "*", ""):
-        yield Power(EVERYTHING, wide)
+    if (group, resource, verb) == ("*", "*", "*"):
+        yield Power(EVERYTHING, wide, name)
         return
     for way in _ways(group, resource, verb):
         if not (wide or way.in_a_namespace) or (name and _is_harmless(way, name, holder)):
@@ -208,8 +208,10 @@ def in_words(found: Collection[Power]) -> list[str]:
         {each.label for each in widest}, key=lambda text: (order.get(text, -1), text)
     ):
         alike = [each for each in widest if each.label == label]
-        names = sorted({each.name for each in alike if each.name not in label})
-        limits = [f"for {', '.join(names)}"] if names and all(e.name for e in alike) else []
+        # The label of one SCC has its name already.
+        names = [] if label.endswith(" SCC") else sorted({each.name for each in alike})
+        word = "named" if label == EVERYTHING else "for"
+        limits = [f"{word} {', '.join(names)}"] if names and all(names) else []
         if not any(each.cluster_wide for each in alike) and not label.endswith(" SCC"):
             limits.append("in its namespaces")
         words.append(" ".join([label, *limits]))

@@ -160,3 +160,11 @@ def test_bindings_among_the_manifests_count():
     old = contents(cluster_permissions=[rule("*", "*", "apps")])
     found = rbac_findings(old, contents(manifests=[binding]), False)
     assert only(found, "rbac-sensitive").message == "Gains the cluster-admin role."
+
+
+def test_everything_on_one_name_is_said_once_and_hides_no_wider_gain():
+    named = rule("*", "*", "*", resourceNames=["source"])
+    found = only(compare([], [named]), "rbac-sensitive")
+    assert found.message == "Gains every permission on every resource named source."
+    for wider in (rule("*", "*", "*"), rule("pods/exec", "create"), scc("privileged")):
+        assert codes(compare([named], [named, wider]), "warning") == ["rbac-sensitive"]
