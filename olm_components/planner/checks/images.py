@@ -30,6 +30,8 @@ _ONE_PUBLISHER = (
     "k8s.gcr.io",
     "mcr.microsoft.com",
 )
+# Other hosts at which Docker Hub serves the same accounts.
+_HUB_ALIASES = ("registry.hub.docker.com", "registry-1.docker.io")
 _DIGEST = re.compile(r"@sha(256|512):[0-9a-f]{64,}$")
 
 
@@ -43,7 +45,7 @@ def image_findings(old: Manifest, new: Manifest, vetted: bool = False) -> Iterat
     strangers = sorted({image for image in after.values() if _account(image) not in known})
     places = listed(sorted(set(map(_account, strangers))))
     if before and strangers:
-        message = f"Now pulls from {places}, which the version before did not."
+        message = f"Now pulls from {places}, which the version before did not list."
         severity = Severity.INFO if vetted else None
         yield CODES.finding("registry-new", message, strangers, severity=severity)
     lines = [
@@ -98,7 +100,8 @@ def _repository(image: str) -> list[str]:
 
 def _account(image: str) -> str:
     """Return who can publish the image: the registry, and on a shared one the account."""
-    host, *path = _repository(image)
+    host, rest = split_registry(image)
+    host, *path = _repository(f"{DOCKER_HUB}/{rest}" if host in _HUB_ALIASES else image)
     return host if host in _ONE_PUBLISHER or len(path) == 1 else f"{host}/{path[0]}"
 
 

@@ -34,6 +34,7 @@ def test_a_new_registry_or_account_warns(image, place):
     [
         ("quay.io/a/b:1", f"quay.io/a/other{DIGEST}"),
         ("team/op:1", "docker.io/team/op:2"),
+        ("team/op:1", "registry.hub.docker.com/team/op:2"),
         ("registry.redhat.io/rhel8/op:1", "registry.redhat.io/rhel9/op:2"),
     ],
 )
