@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from olm_components.model.codes import INFO, WARNING, Codes
 from olm_components.model.manifest import (
@@ -40,10 +40,24 @@ _WEBHOOK_DEFAULTS = {
 }
 
 
+class _Interception(NamedTuple):
+    """A kind of request that a webhook sees, for a resource that is not the operator's own."""
+
+    target: str
+    operation: str
+    failure_policy: str
+    # The webhook sees only objects with certain labels.
+    selective: bool
+
+    def __str__(self) -> str:
+        limit = ", limited by objectSelector" if self.selective else ""
+        return f"{self.operation} {self.target} (failurePolicy {self.failure_policy}{limit})"
+
+
 def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
     """`old` and `new` are CSVs. `old` is empty for an install."""
     yield from _host_findings(_new_access(old, new), "Now runs" if old else "Runs")
-    yield from _intercept_findings(_intercepted(new) - _intercepted(old), "now " * bool(old))
+    yield from _intercept_findings(_newly_intercepted(old, new), "now " * bool(old))
     if lines := list(_webhook_changes(_webhooks(old), _webhooks(new))):
         message = f"Makes {count(len(lines), 'change')} to webhooks."
         yield CODES.finding(
@@ -62,7 +76,7 @@ def workload_findings(old: Manifest, new: Manifest) -> Iterator[Finding]:
 def kept_access(start: Manifest, end: Manifest) -> Iterator[Finding]:
     """Report the reach that the CSV `end` has, and that `start` had already."""
     yield from _host_findings(_host_access(end) - _new_access(start, end), "Already runs")
-    yield from _intercept_findings(_intercepted(start) & _intercepted(end), "already ")
+    yield from _intercept_findings(_intercepted(end) - _newly_intercepted(start, end), "already ")
 
 
 def _host_findings(access: set[tuple[str, str]], verb: str) -> Iterator[Finding]:
@@ -72,14 +86,14 @@ def _host_findings(access: set[tuple[str, str]], verb: str) -> Iterator[Finding]
         yield CODES.finding("host-access", message, details)
 
 
-def _intercept_findings(requests: set[tuple[str, str, str]], when: str) -> Iterator[Finding]:
+def _intercept_findings(requests: set[_Interception], when: str) -> Iterator[Finding]:
     if requests:
-        targets = listed(sorted({target for target, _, _ in requests}))
+        targets = listed(sorted({each.target for each in requests}))
         yield CODES.finding(
             "webhook-intercepts",
             f"Admission webhooks {when}see requests for {targets}, "
             "which the operator does not own.",
-            (f"{verb} {target} (failurePolicy {fail})" for target, verb, fail in sorted(requests)),
+            map(str, sorted(requests)),
         )
 
 
@@ -125,10 +139,21 @@ def _requests(hook: Manifest) -> Iterator[tuple[str, str, str]]:
         )
 
 
-def _intercepted(csv: Manifest) -> set[tuple[str, str, str]]:
+def _newly_intercepted(old: Manifest, new: Manifest) -> set[_Interception]:
+    """A webhook that gains a selector sees nothing new. One that loses its selector does."""
+    before = _intercepted(old)
+    return _intercepted(new) - before - {each._replace(selective=True) for each in before}
+
+
+def _intercepted(csv: Manifest) -> set[_Interception]:
     own = {api.group for api in provided_apis(csv)}
     return {
-        (f"{resource}.{group}".removesuffix("."), operation, hook.get("failurePolicy") or "Fail")
+        _Interception(
+            f"{resource}.{group}".removesuffix("."),
+            operation,
+            hook.get("failurePolicy") or "Fail",
+            any((hook.get("objectSelector") or {}).values()),
+        )
         for hook in webhooks(csv)
         for group, resource, operation in _requests(hook)
         if group not in own

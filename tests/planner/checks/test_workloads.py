@@ -60,3 +60,13 @@ def test_api_services():
     owned = [{"group": "metrics.example.com", "version": "v1", "kind": "Reading"}]
     (found,) = compare(contents(), contents(spec={"apiservicedefinitions": {"owned": owned}}))
     assert found.details == ("adds Reading in metrics.example.com/v1",)
+
+
+def test_a_selector_is_named_and_only_its_loss_warns():
+    every = hooked("", ["pods"], objectSelector={"matchLabels": {}})
+    some = hooked("", ["pods"], objectSelector={"matchLabels": {"inject": "yes"}})
+    assert only(compare(contents(), some), "webhook-intercepts").details == (
+        "CREATE pods (failurePolicy Fail, limited by objectSelector)",
+    )
+    assert codes(compare(every, some), "warning") == []
+    assert codes(compare(some, every), "warning") == ["webhook-intercepts"]
