@@ -41,6 +41,8 @@ def _parse(pattern: str) -> _Group:
     """Raises ValueError for flags, named classes, word boundaries and all that RE2 refuses."""
     import re2
 
+    if len(pattern) > _MOST_STATES:
+        raise ValueError("too long a pattern")
     options = re2.Options()
     options.log_errors = False
     tokens = list(_TOKEN.finditer(pattern))

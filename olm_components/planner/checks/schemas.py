@@ -191,8 +191,9 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
             yield _effect(tighter and not (was is None and now == implied)), moved(key)
     for key in ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"):
         if (old.get(key) or None) != (new.get(key) or None):
-            wider = key == "pattern" and key in old and allows_all_of(new.get(key) or "", old[key])
-            yield _effect(new.get(key) and not wider), moved(key)
+            was, now = old.get(key), new.get(key)
+            wider = key == "pattern" and was and now and allows_all_of(now, was)
+            yield _effect(now and not wider), moved(key)
     if old.get("format") != new.get("format") and new.get("format") not in _IDLE_FORMATS:
         yield Effect.RULED, moved("format")
     if bool(old.get("nullable")) != bool(new.get("nullable")):

@@ -27,6 +27,7 @@ def changes(old, new):
         (NUMBER | {"maximum": 9}, NUMBER | {"maximum": 9, "exclusiveMaximum": True}),
         (TEXT, TEXT | {"minLength": 1}),
         (TEXT, TEXT | {"pattern": "^a"}),
+        (TEXT | {"pattern": None}, TEXT | {"pattern": "^a"}),
         (TEXT | {"pattern": "^[ab]"}, TEXT | {"pattern": "^a"}),
         (TEXT | {"nullable": True}, TEXT),
         (LIST, LIST | {"maxItems": 2}),
