@@ -241,7 +241,8 @@ def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     was, now = rules_of(old), rules_of(new)
     for rule in sorted(now - was):
         effect = Effect.HARMLESS if held_before(rule, old, new) else Effect.RULED
-        yield effect, f"new rule {shown(rule)}"
+        # Rules often differ only at their ends, so cut short they would be counted as one.
+        yield effect, f"new rule {rule}"
     if was - now and not now - was:
         yield Effect.HARMLESS, "a rule is removed"
     kind, keys = "x-kubernetes-list-type", "x-kubernetes-list-map-keys"

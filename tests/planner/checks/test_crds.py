@@ -45,3 +45,10 @@ def test_undeclared_fields_are_not_counted_as_one_field(new, words):
     lines = schema_changes(crd(obj(spec=FREE, note=TEXT)), crd(new))[Effect.REMOVED]
     found = schema_finding(outcome_of(Effect.REMOVED, cleared=False), {"Widget": lines})
     assert found.message.startswith(words)
+
+
+def test_long_rules_that_begin_alike_are_each_counted_and_shown():
+    rules = [f"self.note != '{'long ' * 20}{end}'" for end in ("one", "two")]
+    ruled = obj(note=TEXT) | {"x-kubernetes-validations": [{"rule": each} for each in rules]}
+    changes = schema_changes(crd(obj(spec=obj(note=TEXT))), crd(obj(spec=ruled)))
+    assert changes[Effect.RULED] == [f"spec: new rule {each}" for each in rules]
