@@ -131,6 +131,7 @@ _WAYS = (
 )
 # Who has the second gains nothing by the first.
 _WEAKER = {_CHANGE.label: _CREATE.label}
+_ANY_POD = ("use of the privileged SCC", "the system:openshift:scc:privileged role")
 _CONFINED_SCCS = ("restricted", "restricted-v2", "restricted-v3", "nonroot", "nonroot-v2")
 # Roles that a cluster comes with, and that open none of these ways.
 _HARMLESS_ROLES = {
@@ -165,6 +166,11 @@ class Power(NamedTuple):
             for wide in {self.cluster_wide, True}
             for name in {self.name, ""}
         )
+
+
+def with_implied(held: set[Power]) -> set[Power]:
+    """Add what these amount to: no SCC allows a pod more than the privileged one does."""
+    return held | {Power(EVERY_SCC, each.cluster_wide) for each in held if each.label in _ANY_POD}
 
 
 def powers(permission: Permission, holder: str) -> Iterator[Power]:

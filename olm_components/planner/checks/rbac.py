@@ -11,7 +11,15 @@ from olm_components.model.plan import Finding, Severity
 from olm_components.model.upgrade_path import UpgradePath
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.check import Check, Site, each_change
-from olm_components.planner.checks.escalation import ROLE, URL, Permission, Power, in_words, powers
+from olm_components.planner.checks.escalation import (
+    ROLE,
+    URL,
+    Permission,
+    Power,
+    in_words,
+    powers,
+    with_implied,
+)
 
 CODES = Codes(
     {
@@ -74,7 +82,7 @@ def _new_powers(gained: Grants, before: Grants, after: Grants) -> Powers:
     opened: Powers = {}
     for holder, permissions in gained.items():
         earlier = {holder: _counterpart(holder, after, before)}
-        held = set[Power]().union(*_powers(earlier).values()) if permissions else ()
+        held = with_implied(set[Power]().union(*_powers(earlier).values())) if permissions else ()
         for key, found in _powers({holder: permissions}).items():
             if new := {power for power in found if not power.is_within(held)}:
                 opened[key] = new

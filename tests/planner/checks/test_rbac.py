@@ -104,6 +104,8 @@ def test_sensitive_permissions_warn_when_gained_and_not_again(gained, words):
         ([], rule("secrets", "get", "core")),
         ([rule("deployments", "create", "apps")], rule("jobs", "create patch", "batch")),
         ([rule("secrets", "list")], rule("secrets", "get watch")),
+        ([scc("privileged")], scc("own")),
+        ([scc("privileged")], rule("securitycontextconstraints", "use", SECURITY)),
     ],
 )
 def test_what_opens_no_new_way_does_not_warn(held, gained):
@@ -168,3 +170,13 @@ def test_everything_on_one_name_is_said_once_and_hides_no_wider_gain():
     assert found.message == "Gains every permission on every resource named source."
     for wider in (rule("*", "*", "*"), rule("pods/exec", "create"), scc("privileged")):
         assert codes(compare([named], [named, wider]), "warning") == ["rbac-sensitive"]
+
+
+def test_only_the_privileged_scc_includes_the_others_and_only_where_it_holds():
+    found = compare([scc("anyuid")], [scc("anyuid"), scc("own")])
+    assert only(found, "rbac-sensitive").message == "Gains use of the own SCC."
+    local = {"permissions": [scc("privileged")]}
+    found = rbac_findings(
+        contents(**local), contents(**local, cluster_permissions=[scc("own")]), False
+    )
+    assert codes(found, "warning") == ["rbac-sensitive"]
