@@ -57,6 +57,16 @@ _WORKLOADS = (
     "pods replicationcontrollers deploymentconfigs.apps.openshift.io jobs.batch cronjobs.batch"
     + _in("apps", "deployments replicasets statefulsets daemonsets")
 )
+_WEBHOOKS = _in(_ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations")
+_POLICIES = _in(
+    _ADMISSION,
+    "mutatingadmissionpolicies mutatingadmissionpolicybindings "
+    "validatingadmissionpolicies validatingadmissionpolicybindings",
+)
+_WRITE_WEBHOOKS = _Way("control of admission webhooks", _WEBHOOKS, _WRITE)
+_DELETE_WEBHOOKS = _Way("deletion of admission webhooks", _WEBHOOKS, "delete")
+_WRITE_POLICIES = _Way("control of admission policies", _POLICIES, _WRITE)
+_DELETE_POLICIES = _Way("deletion of admission policies", _POLICIES, "delete")
 _READ_SECRETS = _Way("cluster-wide access to Secrets", "secrets", "get list watch")
 _WRITE_SECRETS = _Way("cluster-wide writes to Secrets", "secrets", _WRITE)
 _CREATE = _Way("workload creation", _WORKLOADS, "create", True)
@@ -85,17 +95,10 @@ _WAYS = (
     _Way("ephemeral containers", "pods/ephemeralcontainers", "update patch", True),
     _CREATE,
     _CHANGE,
-    _Way(
-        "control of admission webhooks",
-        _in(_ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations"),
-        f"{_WRITE} delete",
-    ),
-    _Way(
-        "control of admission policies",
-        _in(_ADMISSION, "mutatingadmissionpolicies mutatingadmissionpolicybindings")
-        + _in(_ADMISSION, "validatingadmissionpolicies validatingadmissionpolicybindings"),
-        f"{_WRITE} delete",
-    ),
+    _WRITE_WEBHOOKS,
+    _DELETE_WEBHOOKS,
+    _WRITE_POLICIES,
+    _DELETE_POLICIES,
     _Way(
         "certificate approval",
         "certificatesigningrequests/approval.certificates.k8s.io",
@@ -130,7 +133,11 @@ _WAYS = (
     ),
 )
 # Who has the second gains nothing by the first.
-_WEAKER = {_CHANGE.label: _CREATE.label}
+_WEAKER = {
+    _CHANGE.label: _CREATE.label,
+    _DELETE_WEBHOOKS.label: _WRITE_WEBHOOKS.label,
+    _DELETE_POLICIES.label: _WRITE_POLICIES.label,
+}
 _ANY_POD = ("use of the privileged SCC", "the system:openshift:scc:privileged role")
 _CONFINED_SCCS = ("restricted", "restricted-v2", "restricted-v3", "nonroot", "nonroot-v2")
 # Roles that a cluster comes with, and that open none of these ways.

@@ -180,3 +180,19 @@ def test_only_the_privileged_scc_includes_the_others_and_only_where_it_holds():
         contents(**local), contents(**local, cluster_permissions=[scc("own")]), False
     )
     assert codes(found, "warning") == ["rbac-sensitive"]
+
+
+def test_deleting_a_webhook_is_less_than_controlling_it():
+    delete, write = (
+        rule("mutatingwebhookconfigurations", verbs, ADMISSION) for verbs in ("delete", "update")
+    )
+    messages = [
+        only(compare(old, new), "rbac-sensitive").message
+        for old, new in (([], [delete]), ([delete], [delete, write]), ([], [delete, write]))
+    ]
+    assert messages == [
+        "Gains deletion of admission webhooks.",
+        "Gains control of admission webhooks.",
+        "Gains control of admission webhooks.",
+    ]
+    assert codes(compare([write], [write, delete]), "warning") == []
