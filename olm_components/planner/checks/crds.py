@@ -12,6 +12,7 @@ from olm_components.model.plan import Finding, Severity
 from olm_components.model.wording import count, listed
 from olm_components.planner.checks.schemas import (
     ANYTHING,
+    NOW_REQUIRED,
     UNDECLARED_GO,
     Effect,
     SchemaChange,
@@ -97,6 +98,8 @@ def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
         changes = list(compare_schemas(old.schemas[was], new.schemas[now]))
         if new.prunes and not old.prunes and prunes_anything(new.schemas[now]):
             changes.append(SchemaChange(Effect.REMOVED, "", UNDECLARED_GO))
+        if was == now == old.storage:
+            changes = _without_repeats(changes)
         for change in changes:
             if was == now or change.effect is Effect.REMOVED:
                 found.setdefault(change, []).append(was if was == now else f"{was} → {now}")
@@ -114,6 +117,15 @@ def schema_changes(old: Crd, new: Crd) -> dict[Effect, list[str]]:
         *(f"deprecates {version}" for version in sorted(new.deprecated - old.deprecated)),
     ]
     return lines
+
+
+def _without_repeats(changes: list[SchemaChange]) -> list[SchemaChange]:
+    """Leave a field that becomes required to the change of its default, if there is one.
+
+    The stored version's defaults are filled in on every read, so no existing resource lacks it.
+    """
+    defaulted = {each.path for each in changes if each.effect is Effect.REDEFAULTED}
+    return [each for each in changes if each.text != NOW_REQUIRED or each.path not in defaulted]
 
 
 def definition_findings(old: Crd, new: Crd, maybe_stored: Collection[str]) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ COMBINATORS = ("allOf", "anyOf", "oneOf", "not")
 ANYTHING: Manifest = {KEEPS_UNKNOWN: True}
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
+NOW_REQUIRED = "now required"
 UNDECLARED_GO = "undeclared fields are no longer kept"
 _FORMAT_RANGES = {f"uint{bits}": {"minimum": 0, "maximum": 2**bits - 1} for bits in (8, 16, 32)}
 # Formats that only say how a number is stored, or how a string is displayed.
@@ -105,7 +106,7 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
         was = before.get(name) or field_schema(old, name, root=not path)
         now = after.get(name) or field_schema(new, name, root=not path)
         if name in required - was_required and (path or name not in _ENVELOPE):
-            yield SchemaChange(Effect.TIGHTENED, here, "now required")
+            yield SchemaChange(Effect.TIGHTENED, here, NOW_REQUIRED)
         elif name in was_required - required and now is not None:
             yield SchemaChange(Effect.HARMLESS, here, "now optional")
         if not path and name in _ENVELOPE:

@@ -52,3 +52,10 @@ def test_long_rules_that_begin_alike_are_each_counted_and_shown():
     ruled = obj(note=TEXT) | {"x-kubernetes-validations": [{"rule": each} for each in rules]}
     changes = schema_changes(crd(obj(spec=obj(note=TEXT))), crd(obj(spec=ruled)))
     assert changes[Effect.RULED] == [f"spec: new rule {each}" for each in rules]
+
+
+def test_a_default_that_gives_way_to_a_requirement_is_said_once():
+    old, new = obj(a=TEXT | {"default": "x"}, b=TEXT), obj(["a", "b"], a=TEXT, b=TEXT)
+    changes = schema_changes(crd(obj(spec=old)), crd(obj(spec=new)))
+    assert changes[Effect.REDEFAULTED] == ["spec.a: default x → none"]
+    assert changes[Effect.TIGHTENED] == ["spec.b: now required"]
