@@ -57,6 +57,16 @@ _WORKLOADS = (
     "pods replicationcontrollers deploymentconfigs.apps.openshift.io jobs.batch cronjobs.batch"
     + _in("apps", "deployments replicasets statefulsets daemonsets")
 )
+_WEBHOOKS = _in(_ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations")
+_POLICIES = _in(
+    _ADMISSION,
+    "mutatingadmissionpolicies mutatingadmissionpolicybindings "
+    "validatingadmissionpolicies validatingadmissionpolicybindings",
+)
+_WRITE_WEBHOOKS = _Way("control of admission webhooks", _WEBHOOKS, _WRITE)
+_DELETE_WEBHOOKS = _Way("deletion of admission webhooks", _WEBHOOKS, "delete")
+_WRITE_POLICIES = _Way("control of admission policies", _POLICIES, _WRITE)
+_DELETE_POLICIES = _Way("deletion of admission policies", _POLICIES, "delete")
 _READ_SECRETS = _Way("cluster-wide access to Secrets", "secrets", "get list watch")
 _WRITE_SECRETS = _Way("cluster-wide writes to Secrets", "secrets", _WRITE)
 _CREATE = _Way("workload creation", _WORKLOADS, "create", True)
@@ -85,17 +95,10 @@ _WAYS = (
     _Way("ephemeral containers", "pods/ephemeralcontainers", "update patch", True),
     _CREATE,
     _CHANGE,
-    _Way(
-        "control of admission webhooks",
-        _in(_ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations"),
-        f"{_WRITE} delete",
-    ),
-    _Way(
-        "control of admission policies",
-        _in(_ADMISSION, "mutatingadmissionpolicies mutatingadmissionpolicybindings")
-        + _in(_ADMISSION, "validatingadmissionpolicies validatingadmissionpolicybindings"),
-        f"{_WRITE} delete",
-    ),
+    _WRITE_WEBHOOKS,
+    _DELETE_WEBHOOKS,
+    _WRITE_POLICIES,
+    _DELETE_POLICIES,
     _Way(
         "certificate approval",
         "certificatesigningrequests/approval.certificates.k8s.io",
@@ -130,7 +133,12 @@ _WAYS = (
     ),
 )
 # Who has the second gains nothing by the first.
-_WEAKER = {_CHANGE.label: _CREATE.label}
+_WEAKER = {
+    _CHANGE.label: _CREATE.label,
+    _DELETE_WEBHOOKS.label: _WRITE_WEBHOOKS.label,
+    _DELETE_POLICIES.label: _WRITE_POLICIES.label,
+}
+_ANY_POD = ("use of the privileged SCC", "the system:openshift:scc:privileged role")
 _CONFINED_SCCS = ("restricted", "restricted-v2", "restricted-v3", "nonroot", "nonroot-v2")
 # Roles that a cluster comes with, and that open none of these ways.
 _HARMLESS_ROLES = {
@@ -167,6 +175,11 @@ class Power(NamedTuple):
         )
 
 
+def with_implied(held: set[Power]) -> set[Power]:
+    """Add what these amount to: no SCC allows a pod more than the privileged one does."""
+    return held | {Power(EVERY_SCC, each.cluster_wide) for each in held if each.label in _ANY_POD}
+
+
 def powers(permission: Permission, holder: str) -> Iterator[Power]:
     """Yield what the permission lets its holder do that a reviewer must know of."""
     wide, group, resource, name, verb = permission
@@ -175,8 +188,8 @@ def powers(permission: Permission, holder: str) -> Iterator[Power]:
         if resource not in _HARMLESS_ROLES:
             yield Power(f"the {resource} role", wide)
         return
-    if (group, resource, verb, name) == ("*", "*", "*", ""):
-        yield Power(EVERYTHING, wide)
+    if (group, resource, verb) == ("*", "*", "*"):
+        yield Power(EVERYTHING, wide, name)
         return
     for way in _ways(group, resource, verb):
         if not (wide or way.in_a_namespace) or (name and _is_harmless(way, name, holder)):
@@ -208,8 +221,10 @@ def in_words(found: Collection[Power]) -> list[str]:
         {each.label for each in widest}, key=lambda text: (order.get(text, -1), text)
     ):
         alike = [each for each in widest if each.label == label]
-        names = sorted({each.name for each in alike if each.name not in label})
-        limits = [f"for {', '.join(names)}"] if names and all(e.name for e in alike) else []
+        # The label of one SCC has its name already.
+        names = [] if label.endswith(" SCC") else sorted({each.name for each in alike})
+        word = "named" if label == EVERYTHING else "for"
+        limits = [f"{word} {', '.join(names)}"] if names and all(names) else []
         if not any(each.cluster_wide for each in alike) and not label.endswith(" SCC"):
             limits.append("in its namespaces")
         words.append(" ".join([label, *limits]))

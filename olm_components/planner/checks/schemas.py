@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from olm_components.model.manifest import Manifest, list_at, shown
+from olm_components.model.manifest import Manifest, at, list_at, shown
 from olm_components.model.wording import listed
+from olm_components.planner.checks.cel_rules import held_before, rules_of
+from olm_components.planner.checks.patterns import allows_all_of
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
@@ -13,10 +15,14 @@ COMBINATORS = ("allOf", "anyOf", "oneOf", "not")
 ANYTHING: Manifest = {KEEPS_UNKNOWN: True}
 UPPER_BOUNDS = ("maximum", "maxLength", "maxItems", "maxProperties")
 LOWER_BOUNDS = ("minimum", "minLength", "minItems", "minProperties")
+NOW_REQUIRED = "now required"
+UNDECLARED_GO = "undeclared fields are no longer kept"
 _FORMAT_RANGES = {f"uint{bits}": {"minimum": 0, "maximum": 2**bits - 1} for bits in (8, 16, 32)}
 # Formats that only say how a number is stored, or how a string is displayed.
 _IDLE_FORMATS = (None, "int32", "int64", "float", "double", "password")
 _EITHER = [{"type": "integer"}, {"type": "string"}]
+# The fields by which an embedded PersistentVolumeClaim's spec is known.
+_CLAIM_SPEC = {"accessModes", "resources", "storageClassName", "volumeMode", "volumeName"}
 _ENVELOPE = ("apiVersion", "kind", "metadata")
 
 
@@ -53,6 +59,19 @@ def item_schema(schema: Manifest) -> Manifest:
     return {**items, KEEPS_UNKNOWN: True} if schema.get(KEEPS_UNKNOWN) else items
 
 
+def prunes_anything(schema: Manifest) -> bool:
+    """Tell whether there is an object, at any depth, from which undeclared fields are dropped."""
+    if schema is ANYTHING:
+        return False
+    if schema.get("type") == "array":
+        return prunes_anything(item_schema(schema))
+    if _types(schema) - {"object"}:
+        return False
+    others = _other_fields(schema)
+    inner = (schema.get("properties") or {}).values()
+    return others is None or any(map(prunes_anything, (others, *inner)))
+
+
 def _other_fields(schema: Manifest) -> Manifest | None:
     others = schema.get("additionalProperties")
     if isinstance(others, dict):
@@ -87,7 +106,7 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
         was = before.get(name) or field_schema(old, name, root=not path)
         now = after.get(name) or field_schema(new, name, root=not path)
         if name in required - was_required and (path or name not in _ENVELOPE):
-            yield SchemaChange(Effect.TIGHTENED, here, "now required")
+            yield SchemaChange(Effect.TIGHTENED, here, NOW_REQUIRED)
         elif name in was_required - required and now is not None:
             yield SchemaChange(Effect.HARMLESS, here, "now optional")
         if not path and name in _ENVELOPE:
@@ -104,14 +123,29 @@ def _fields(old: Manifest, new: Manifest, path: str) -> Iterator[SchemaChange]:
         elif now is ANYTHING and _types(was):
             yield SchemaChange(Effect.HARMLESS, here, "now free-form")
         else:
-            yield from compare_schemas(was, now, here)
+            for change in compare_schemas(was, now, here):
+                idle = change.effect is Effect.REMOVED and _is_idle(
+                    old, name, change.path.removeprefix(here)
+                )
+                yield change._replace(effect=Effect.HARMLESS) if idle else change
     was, now = _other_fields(old), _other_fields(new)
     if was is not None and now is None:
-        yield SchemaChange(Effect.REMOVED, path, "undeclared fields are no longer kept")
+        yield SchemaChange(Effect.REMOVED, path, UNDECLARED_GO)
     elif was is None and now is not None:
         yield SchemaChange(Effect.HARMLESS, path, "undeclared fields are now kept")
     elif was is not None and now is not None:
         yield from compare_schemas(was, now, f"{path}.*")
+
+
+def _is_idle(parent: Manifest, name: str, rest: str) -> bool:
+    """Tell whether Kubernetes ignores what is set at `rest` below a field of a claim's template.
+
+    Those are its status and `resources.claims`, which follow the publisher's Kubernetes library.
+    """
+    if name == "status":
+        return _CLAIM_SPEC.issubset(at(parent, "properties", "spec", "properties") or ())
+    is_claim = _CLAIM_SPEC.issubset(parent.get("properties") or ())
+    return is_claim and (name, rest) == ("resources", ".claims")
 
 
 def _types(schema: Manifest) -> set[str]:
@@ -158,7 +192,9 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
             yield _effect(tighter and not (was is None and now == implied)), moved(key)
     for key in ("pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"):
         if (old.get(key) or None) != (new.get(key) or None):
-            yield _effect(new.get(key)), moved(key)
+            was, now = old.get(key), new.get(key)
+            wider = key == "pattern" and was and now and allows_all_of(now, was)
+            yield _effect(now and not wider), moved(key)
     if old.get("format") != new.get("format") and new.get("format") not in _IDLE_FORMATS:
         yield Effect.RULED, moved("format")
     if bool(old.get("nullable")) != bool(new.get("nullable")):
@@ -173,6 +209,8 @@ def _constraints(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
 
 def _only_adds_choices(key: str, old: Manifest, new: Manifest) -> bool:
     """Tell whether all that fitted before still does. A second match would fail a oneOf."""
+    if key == "anyOf" and any(_always_fitted(branch, old) for branch in new[key]):
+        return True
     if key not in ("anyOf", "oneOf") or not old.get(key):
         return False
     was, now = _essence(old[key]), _essence(new[key])
@@ -182,6 +220,12 @@ def _only_adds_choices(key: str, old: Manifest, new: Manifest) -> bool:
         fresh.intersection(list_at(branch, "required")) for branch in now if branch not in was
     )
     return all(branch in now for branch in was) and (key == "anyOf" or unmatched)
+
+
+def _always_fitted(branch: Manifest, old: Manifest) -> bool:
+    """Tell whether a branch asks for no more than the fields that were required already."""
+    asks = branch.keys() - {"required"}
+    return not asks and set(list_at(branch, "required")) <= set(list_at(old, "required"))
 
 
 def _essence(schema: Any) -> Any:
@@ -195,12 +239,11 @@ def _essence(schema: Any) -> Any:
 
 
 def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
-    was, now = (
-        {" ".join(rule["rule"].split()) for rule in list_at(side, "x-kubernetes-validations")}
-        for side in (old, new)
-    )
+    was, now = rules_of(old), rules_of(new)
     for rule in sorted(now - was):
-        yield Effect.RULED, f"new rule {shown(rule)}"
+        effect = Effect.HARMLESS if held_before(rule, old, new) else Effect.RULED
+        # Rules often differ only at their ends, so cut short they would be counted as one.
+        yield effect, f"new rule {rule}"
     if was - now and not now - was:
         yield Effect.HARMLESS, "a rule is removed"
     kind, keys = "x-kubernetes-list-type", "x-kubernetes-list-map-keys"
@@ -213,17 +256,28 @@ def _rules(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
 
 def _defaults(old: Manifest, new: Manifest) -> Iterator[tuple[Effect, str]]:
     was, now = old.get("default"), new.get("default")
-    if was != now:
+    # A key that goes with its field is reported as that field's removal.
+    if was != now and (kept := _without_removed(was, old, new)) != now:
         # An empty default is what a controller already takes an absent field to mean.
         effect = Effect.DEFAULTED if now else Effect.HARMLESS
-        # An object's default that only gains keys gives those fields their first default. A key
-        # that goes with its field is reported as that field's removal.
-        removed = (old.get("properties") or {}).keys() - (new.get("properties") or {}).keys()
+        # An object's default that only gains keys gives those fields their first default.
         grows = (
-            isinstance(was, dict)
+            isinstance(kept, dict)
             and isinstance(now, dict)
-            and all(key in removed or now.get(key) == value for key, value in was.items())
+            and all(now.get(key) == value for key, value in kept.items())
         )
         if was is not None and (was or now) and not grows:
             effect = Effect.REDEFAULTED
         yield effect, "default " + " → ".join("none" if v is None else shown(v) for v in (was, now))
+
+
+def _without_removed(default: Any, old: Manifest, new: Manifest) -> Any:
+    """Return a default without the keys, at any depth, whose fields have left the schema."""
+    if not isinstance(default, dict):
+        return default
+    before, after = old.get("properties") or {}, new.get("properties") or {}
+    return {
+        key: _without_removed(value, before.get(key) or {}, after.get(key) or {})
+        for key, value in default.items()
+        if key not in before or field_schema(new, key) is not None
+    }

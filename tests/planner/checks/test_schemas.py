@@ -27,6 +27,8 @@ def changes(old, new):
         (NUMBER | {"maximum": 9}, NUMBER | {"maximum": 9, "exclusiveMaximum": True}),
         (TEXT, TEXT | {"minLength": 1}),
         (TEXT, TEXT | {"pattern": "^a"}),
+        (TEXT | {"pattern": None}, TEXT | {"pattern": "^a"}),
+        (TEXT | {"pattern": "^[ab]"}, TEXT | {"pattern": "^a"}),
         (TEXT | {"nullable": True}, TEXT),
         (LIST, LIST | {"maxItems": 2}),
         (LIST, LIST | {"items": TEXT | {"maxLength": 2}}),
@@ -117,3 +119,44 @@ def one_of(choices, fields):
 )
 def test_a_choice_that_no_stored_resource_can_have_made_tightens_nothing(old, new, tightened):
     assert (Effect.TIGHTENED in [each.effect for each in compare_schemas(old, new)]) == tightened
+
+
+@pytest.mark.parametrize(
+    ("branch", "tightened"),
+    [({}, False), ({"required": ["a"]}, False), ({"required": ["a", "b"]}, True)],
+)
+def test_an_any_of_with_a_branch_that_always_fitted_tightens_nothing(branch, tightened):
+    old = obj(["a"], a=TEXT, b=TEXT, c=TEXT)
+    found = changes(old, old | {"anyOf": [{"required": ["c"]}, branch]})
+    assert (Effect.TIGHTENED in [each.effect for each in found]) == tightened
+
+
+def test_a_field_that_leaves_a_default_further_up_is_said_once():
+    old = obj(disk=obj(size=TEXT, kind=TEXT)) | {"default": {"disk": {"size": "1", "kind": "a"}}}
+    new = obj(disk=obj(size=TEXT))
+    found = changes(old, new | {"default": {"disk": {"size": "1"}}})
+    assert [each[:2] for each in found] == [(Effect.REMOVED, "spec.disk.kind")]
+    found = changes(old, new | {"default": {"disk": {"size": "2"}}})
+    assert Effect.REDEFAULTED in [each.effect for each in found]
+
+
+def claim(resources="claims requests", status="phase resizeStatus"):
+    fields = dict.fromkeys(["accessModes", "storageClassName", "volumeMode", "volumeName"], TEXT)
+    return obj(
+        spec=obj(**fields, resources=obj(**dict.fromkeys(resources.split(), TEXT))),
+        status=obj(**dict.fromkeys(status.split(), TEXT)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "effect"),
+    [
+        (claim(), claim(resources="requests"), Effect.HARMLESS),
+        (claim(), claim(status="phase"), Effect.HARMLESS),
+        (claim(), claim(resources="claims"), Effect.REMOVED),
+        (obj(resources=obj(claims=LIST)), obj(resources=obj()), Effect.REMOVED),
+        (obj(status=obj(phase=TEXT)), obj(status=obj()), Effect.REMOVED),
+    ],
+)
+def test_what_kubernetes_ignores_in_a_claims_template_is_no_loss(old, new, effect):
+    assert [each.effect for each in changes(old, new)] == [effect]
