@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import yaml
 
+from olm_components.testing.sandbox.processes import free_port
 from olm_components.testing.tools import tool
 
 
@@ -71,8 +72,7 @@ def opm(*arguments, cwd=None):
 @contextmanager
 def listening(command):
     """Runs `command(port)`, and gives its address on loopback once it is up."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(each) for each in command(port)], **quiet) as process:
         try:

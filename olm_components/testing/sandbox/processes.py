@@ -81,7 +81,14 @@ def last_lines(log: Path, count: int = 10) -> str:
 
 
 def free_port() -> int:
+    """Return a port that the kernel offers to nobody else for a minute.
+
+    A closed connection lingers on it. A server that sets SO_REUSEADDR, as Go's do, can bind it.
+    """
     with socket.create_server((LOOPBACK, 0)) as probe:
+        with socket.create_connection(probe.getsockname()):
+            # The end that closes first is the one that lingers.
+            probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 
