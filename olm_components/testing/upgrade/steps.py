@@ -23,17 +23,22 @@ _PROMPT_EVERY = 3
 def take(
     olm: Olm, namespace: str, step: Resolution, timeout: float, before: Callable[[], object] = bool
 ) -> None:
-    """Return once the step's CSVs have Succeeded. `before` is called just before the approval."""
+    """Return once the step's CSVs have Succeeded, and its InstallPlan is complete.
+
+    A CSV can succeed before OLM has updated its CRDs. `before` is called just before the approval.
+    """
     names = {choice.bundle.name for choice in step.choices}
     replaced = {choice.replaces for choice in step.choices} - names
+    succeeded = dict.fromkeys(names, CsvPhase.SUCCEEDED)
     title, failing, prompted = listed(sorted(names)), 0.0, time.monotonic()
     with Watch(olm.client, *scopes(namespace)) as watch:
         for _ in watch.changes(timeout):
             seen, now = namespace_state(watch.objects), time.monotonic()
             csvs = [csv for csv in seen.csvs if csv.name in names | replaced]
-            if {(c.name, c.status.phase) for c in csvs} == {(n, CsvPhase.SUCCEEDED) for n in names}:
-                return
             plans = [plan for plan in seen.install_plans if plan.csvs >= names and plan.written]
+            phases = {csv.name: csv.status.phase for csv in csvs}
+            if phases == succeeded and any(plan.complete for plan in plans):
+                return
             for plan in plans:
                 if plan.failed:
                     raise AssertionError(f"OLM failed the InstallPlan of {title}: {plan.cause}")
