@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -60,9 +60,14 @@ class Olm:
         self.wait_until(lambda: not self.csvs(name), what=f"the CSVs in {name} to go")
 
     def add_catalog(self, namespace: str, image: str, name: str = "catalog", **spec: Any) -> None:
-        """Create or change a CatalogSource, and wait until it is READY."""
+        """Create or change a CatalogSource, and wait until it is READY with this image."""
+        former = field(self.client.get(kinds.CATALOG_SOURCE, name, namespace), "spec.image")
+        old_pods = self._catalog_pods(namespace, name)
         spec = {"sourceType": "grpc", "image": image, **spec}
         self._apply(kinds.CATALOG_SOURCE, namespace, name, spec)
+        if former and former != image:
+            what = f"OLM to connect to a new pod of CatalogSource {name}"
+            self.wait_until(partial(self._has_reconnected, namespace, name, old_pods), what=what)
         self.wait_for_catalog(namespace, name)
 
     def subscribe(
@@ -186,6 +191,22 @@ class Olm:
                 touch = {"annotations": {"olm-components.io/prompt": str(time.time())}}
                 name = subscription["metadata"]["name"]
                 self.client.patch(kinds.SUBSCRIPTION, name, namespace, {"metadata": touch})
+
+    def _catalog_pods(self, namespace: str, name: str) -> dict[str, Object]:
+        found = self.client.list(kinds.POD, namespace, f"olm.catalogSource={name}")
+        return {pod["metadata"]["uid"]: pod for pod in found}
+
+    def _has_reconnected(self, namespace: str, name: str, old_pods: Collection[str]) -> bool:
+        """READY describes the old pod at first, even when the new one already serves."""
+        pods = self._catalog_pods(namespace, name)
+        catalog = self.client.get(kinds.CATALOG_SOURCE, name, namespace)
+        connected = field(catalog, "status.connectionState.lastConnect") or ""
+        return bool(pods) and all(
+            uid not in old_pods
+            and true_condition("Ready", pod)
+            and pod["metadata"]["creationTimestamp"] <= connected
+            for uid, pod in pods.items()
+        )
 
     def _is_installing(self, namespace: str, csv: str) -> bool:
         return any(
