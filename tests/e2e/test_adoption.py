@@ -56,6 +56,7 @@ def test_takes_over_an_operator_and_repairs_its_drift(site):
     site.assert_at("1.0.0")
 
     site.olm.approve(name, site.csv("1.1.0"))
+    site.olm.wait_for_csv(name, site.csv("1.1.0"))
     site.assert_at("1.1.0")
     assert site.status()["state"] == "blocked"
     assert "Pin 1.1.0 to keep it" in site.refused()

@@ -21,6 +21,7 @@ def test_an_operator_is_handed_over_and_a_value_that_is_put_back_names_the_tool(
     spec = {"name": name, "source": name, "sourceNamespace": "olm", "channel": "stable"}
     subscription = manifest_of(kinds.SUBSCRIPTION, metadata, spec)
     site.client.apply(subscription, manager="config-policy-controller")
+    site.olm.wait_for_csv(name, site.csv("1.0.0"))
     site.assert_at("1.0.0")
     pods, site.catalog = site.pods(), {"existing": {"name": name, "namespace": "olm"}}
     site.declare("1.0.0")
