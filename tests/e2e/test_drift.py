@@ -10,6 +10,7 @@ from olm_components.testing.olm import field
 from tests.e2e.support import assert_kept_secret, codes, environment, secret, settings
 
 PASSWORD = "correct-horse-battery"
+NODES = kinds.Kind("v1", "Node", "nodes", namespaced=False)
 ROLE = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
 
 
@@ -23,6 +24,12 @@ def deploy_with_objects(site):
     site.sections["namespaces"] = {name: {"labels": {"team": "a"}}}
     site.deploy("1.0.0", before=["before.yaml"], after=["after.yaml"])
     assert site.drift() == (0, "")
+
+
+def wait_for_pods_with(site, text):
+    """The CSV says Succeeded until OLM notices a change, and again once it has rolled it out."""
+    site.olm.wait_for(kinds.DEPLOYMENT, site.name, site.name, lambda d: text in str(d["spec"]))
+    site.olm.wait_for_csv(site.name, site.csv("1.0.0"))
 
 
 def assert_as_declared(site):
@@ -71,10 +78,8 @@ def test_hand_edits_are_named_with_their_author_and_repaired(site):
     assert site.project.olmctl("status", site.project.stack, check=False).status == 1
 
     site.project.up("--diff")
+    wait_for_pods_with(site, OPERATOR_IMAGE)
     assert_as_declared(site)
-    site.olm.wait_for(
-        kinds.DEPLOYMENT, name, name, lambda each: OPERATOR_IMAGE in str(each["spec"])
-    )
     assert_kept_secret(site.project, PASSWORD)
 
 
@@ -147,9 +152,12 @@ def test_a_secret_in_config_is_applied_rotated_and_repaired(site):
     assert "labels change: team. Last written by kubectl-edit." in said
 
     # An empty value is a value.
-    infra = {"node-role.kubernetes.io/infra": ""}
+    infra = {"example.com/infra": ""}
+    for node in site.client.list(NODES):
+        site.client.patch(NODES, node["metadata"]["name"], None, {"metadata": {"labels": infra}})
     site.deploy("1.0.0", config={"env": env})
     site.deploy("1.0.0", config={"env": env, "nodeSelector": infra})
+    wait_for_pods_with(site, "example.com/infra")
     assert site.get(kinds.SUBSCRIPTION)["spec"]["config"]["nodeSelector"] == infra
     assert "team" not in site.get(kinds.SUBSCRIPTION)["metadata"]["labels"]
     assert f"{PASSWORD}-2@" in environment(site)["HTTPS_PROXY"]
