@@ -3,8 +3,9 @@
 import pytest
 
 from olm_components.cluster import kinds
+from olm_components.cluster.client import ApiError
 from olm_components.testing.builder import bundle, chain, crd
-from olm_components.testing.olm import field
+from olm_components.testing.olm import TIMEOUT, field
 from tests.e2e.support import codes, flat
 
 
@@ -39,7 +40,7 @@ def test_an_operator_that_stops_being_upgradeable_on_the_way_is_waited_for(site)
         held = {"type": "Upgradeable", "status": "False", "reason": "Migrating", "message": "wait"}
         held["lastTransitionTime"] = "2020-01-01T00:00:00Z"
         site.edit(kinds.OPERATOR_CONDITION, site.csv("1.1.0"), {"spec": {"overrides": [held]}})
-    run.wait_for_output("not-upgradeable", timeout=90)
+    run.wait_for_output("not-upgradeable")
     site.olm.assert_held(name, site.csv("1.1.0"), offered=site.csv("1.2.0"))
     site.edit(kinds.OPERATOR_CONDITION, site.csv("1.1.0"), {"spec": {"overrides": None}})
     assert run.wait().status == 0, run.output
@@ -58,9 +59,18 @@ def test_an_approved_plan_that_olm_will_never_run_counts_for_nothing(site):
         kinds.INSTALL_PLAN, {"metadata": metadata, "spec": spec | {"approved": True}}
     )
     assert (site.plan()["from"], site.plan()["action"]) == ("1.1.0", "unchanged")
-    site.sections["timeout"] = 60
     site.deploy("1.2.0")
     site.assert_at("1.2.0")
+
+
+def cannot_complete(site, plan):
+    path = f"{kinds.INSTALL_PLAN.path(site.name, plan)}/status?dryRun=All"
+    complete = {"status": {"phase": "Complete"}}
+    try:
+        site.client.request("PATCH", path, complete, "application/merge-patch+json")
+    except ApiError as error:
+        return "ValidatingAdmissionPolicy" in str(error)
+    return False
 
 
 def test_a_hop_that_olm_has_dropped_is_named_and_finished(site):
@@ -82,10 +92,11 @@ def test_a_hop_that_olm_has_dropped_is_named_and_finished(site):
     site.client.apply(head | {"kind": "ValidatingAdmissionPolicy", "spec": refusal})
     binding = {"policyName": name, "validationActions": ["Deny"]}
     site.client.apply(head | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding})
-    site.sections["timeout"] = 45
     site.declare("1.1.0")
-    plan = site.olm.approve(name, site.csv("1.1.0"))["metadata"]["name"]
-    site.assert_at("1.1.0")
+    plan = site.olm.wait_for_install_plan(name, site.csv("1.1.0"))["metadata"]["name"]
+    site.olm.wait_until(lambda: cannot_complete(site, plan), what="the policy to take effect")
+    site.olm.approve(name, site.csv("1.1.0"))
+    site.olm.assert_installed(name, site.csv("1.1.0"), timeout=TIMEOUT)
     assert field(site.get(kinds.INSTALL_PLAN, plan), "status.phase") == "Installing"
     assert f"InstallPlan {plan} is approved, and has not finished" in site.status()["causes"][0]
     site.up()
@@ -104,7 +115,7 @@ def test_a_deleted_plan_that_lingers_is_passed_over(site):
     try:
         site.declare("1.1.0")
         run = site.start_up()
-        assert run.wait(90).status == 0, run.output
+        assert run.wait().status == 0, run.output
         assert not field(site.get(kinds.INSTALL_PLAN, plan), "spec.approved")
     finally:
         site.edit(kinds.INSTALL_PLAN, plan, {"metadata": {"finalizers": None}})

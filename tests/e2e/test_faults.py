@@ -10,6 +10,7 @@ import yaml
 
 from olm_components.cluster import kinds
 from olm_components.testing.builder import bundle, chain, crd
+from olm_components.testing.olm import state
 from olm_components.testing.project import Project
 from olm_components.testing.sandbox import Sandbox
 from tests.e2e.support import Site, codes, flat
@@ -116,6 +117,10 @@ def test_a_failed_upgrade_names_its_cause_blocks_nothing_when_paused_and_is_undo
     site.publish("1.0.0", "1.1.0", *chain(other, "1.0.0"))
     site.deploy("1.0.0")
     with site.cluster.faults.never_pull(site.csv("1.1.0")):
+        # The short timeout is for a pod that is already stuck, and not for OLM's work until then.
+        site.olm.approve(name, site.csv("1.1.0"))
+        site.olm.wait_for_install_plan(name, site.csv("1.1.0"), "Complete")
+        site.olm.wait_for(kinds.POD, None, name, lambda pod: "ErrImagePull" in state(pod))
         site.sections["timeout"] = 15
         site.declare("1.1.0")
         assert "ErrImagePull" in site.refused()

@@ -125,6 +125,6 @@ def test_a_locked_catalog_lets_its_unpack_jobs_out_and_has_package_manifests(sit
     assert [each["egress"] for each in chosen] == [[{}]]
 
     manifests = kinds.Kind("packages.operators.coreos.com/v1", "", "packagemanifests")
-    package = site.olm.wait_until(lambda: site.get(manifests), 60, "its PackageManifest")
+    package = site.olm.wait_until(lambda: site.get(manifests), what="its PackageManifest")
     assert [each["currentCSV"] for each in package["status"]["channels"]] == [site.csv("1.0.0")]
     site.assert_clean()
