@@ -98,7 +98,9 @@ class Site:
         return self.client.patch(kind, self.name, self.name, patch)
 
     def pods(self):
-        return {each["metadata"]["uid"] for each in self.client.list(kinds.POD, self.name)}
+        """A Deployment counts as rolled out while its old pod is still ending."""
+        found = (each["metadata"] for each in self.client.list(kinds.POD, self.name))
+        return {each["uid"] for each in found if "deletionTimestamp" not in each}
 
     @property
     def widgets(self):

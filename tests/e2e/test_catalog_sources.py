@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from olm_components.catalog.reader import Reader
-from olm_components.cluster.client import Client
+from olm_components.cluster.client import Client, ignoring
 from olm_components.cluster.kinds import CATALOG_SOURCE, CONFIG_MAP
 from olm_components.cluster.port_forward import forward_catalog
 from olm_components.model.errors import OlmError
@@ -78,7 +78,14 @@ def viewer(cluster, namespace):
     config = yaml.safe_load(Path(cluster.kubeconfig).read_text())
     for user in config["users"]:
         user["user"] = {"token": token}
-    return Client(yaml.safe_dump(config), cluster.context)
+    client = Client(yaml.safe_dump(config), cluster.context)
+
+    def is_allowed():
+        with ignoring(403):
+            return client.list(CATALOG_SOURCE, namespace)
+
+    cluster.olm.wait_until(is_allowed, what="the RoleBinding to take effect")
+    return client
 
 
 def test_a_source_that_cannot_be_reached_says_why(olm_cluster, olm_namespace):
