@@ -1,7 +1,7 @@
 """One cluster: both of its Pulumi providers, its identity, and one snapshot of it per run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from pulumi import Input, Output, ResourceOptions
 from olm_components.cluster.client import Client
 from olm_components.cluster.v0.observe import observe
 from olm_components.components.errors import plainly
+from olm_components.files.memo import Memo
 from olm_components.model.v0.observed import ClusterState
 from olm_components.model.v0.provider_inputs import PROVIDER, Identity
 
@@ -20,6 +21,8 @@ from olm_components.model.v0.provider_inputs import PROVIDER, Identity
 class Observed:
     client: Client
     state: ClusterState
+    # Lets the components of one cluster look up each tag, and read each catalog, once.
+    memo: Memo = field(default_factory=Memo)
 
     @classmethod
     def read(cls, kubeconfig: str | None, context: str | None) -> Observed:

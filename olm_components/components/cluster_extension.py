@@ -55,7 +55,7 @@ class ClusterExtension(Component):
         }
 
         def plan(seen: Observed, source: DesiredClusterCatalog, fields: dict[str, Any]) -> Planned:
-            with Access(lambda: seen.client) as access:
+            with Access(lambda: seen.client, memo=seen.memo) as access:
                 found = plan_extension_arguments(
                     name, self.owner, source, fields, seen.state, access
                 )

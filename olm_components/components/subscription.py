@@ -78,7 +78,7 @@ class Subscription(Component):
 
         def plan(seen: Observed, home: str, group: DesiredGroup | None, given: Any) -> Planned:
             state = with_release_groups(release, seen.state)
-            with Access(lambda: seen.client) as access:
+            with Access(lambda: seen.client, memo=seen.memo) as access:
                 found = plan_arguments(name, self.owner, home, group, given, release, state, access)
             return refuse_blocked(found, state, bool(opts and opts.protect))
 

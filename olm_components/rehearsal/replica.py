@@ -52,7 +52,9 @@ class Replica:
         self._ensure(namespace)
         if state.groups:
             self._copy_groups(namespace, state)
-        subscribed = {sub.status.installed_csv: sub for sub in state.subscriptions}
+        # A busy OLM records a CSV as installed well after it has succeeded.
+        subscribed = {sub.status.current_csv: sub for sub in state.subscriptions}
+        subscribed |= {sub.status.installed_csv: sub for sub in state.subscriptions}
         replaced = {csv.spec.replaces for csv in state.csvs}
         bundles = []
         for csv in (csv for csv in state.csvs if csv.name not in {*replaced, "packageserver"}):

@@ -5,6 +5,7 @@ import base64
 import yaml
 
 from olm_components.cluster import kinds
+from olm_components.planner.health import rolled_out
 from olm_components.testing.builder import OPERATOR_IMAGE, bundle, crd
 from olm_components.testing.olm import field
 from tests.e2e.support import assert_kept_secret, codes, environment, secret, settings
@@ -26,9 +27,10 @@ def deploy_with_objects(site):
     assert site.drift() == (0, "")
 
 
-def wait_for_pods_with(site, text):
-    """The CSV says Succeeded until OLM notices a change, and again once it has rolled it out."""
-    site.olm.wait_for(kinds.DEPLOYMENT, site.name, site.name, lambda d: text in str(d["spec"]))
+def assert_rolled_out_with(site, text):
+    """A run waits for the Deployment, although the CSV says Succeeded until OLM notices."""
+    deployment = site.get(kinds.DEPLOYMENT)
+    assert (text in str(deployment["spec"]), rolled_out(deployment)) == (True, True)
     site.olm.wait_for_csv(site.name, site.csv("1.0.0"))
 
 
@@ -78,7 +80,7 @@ def test_hand_edits_are_named_with_their_author_and_repaired(site):
     assert site.project.olmctl("status", site.project.stack, check=False).status == 1
 
     site.project.up("--diff")
-    wait_for_pods_with(site, OPERATOR_IMAGE)
+    assert_rolled_out_with(site, OPERATOR_IMAGE)
     assert_as_declared(site)
     assert_kept_secret(site.project, PASSWORD)
 
@@ -157,7 +159,7 @@ def test_a_secret_in_config_is_applied_rotated_and_repaired(site):
         site.client.patch(NODES, node["metadata"]["name"], None, {"metadata": {"labels": infra}})
     site.deploy("1.0.0", config={"env": env})
     site.deploy("1.0.0", config={"env": env, "nodeSelector": infra})
-    wait_for_pods_with(site, "example.com/infra")
+    assert_rolled_out_with(site, "example.com/infra")
     assert site.get(kinds.SUBSCRIPTION)["spec"]["config"]["nodeSelector"] == infra
     assert "team" not in site.get(kinds.SUBSCRIPTION)["metadata"]["labels"]
     assert f"{PASSWORD}-2@" in environment(site)["HTTPS_PROXY"]

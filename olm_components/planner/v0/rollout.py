@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from olm_components.model.manifest import at
 from olm_components.model.plan import Member
 from olm_components.model.policy import Acceptance
 from olm_components.model.v0.api import InstallPlan, Subscription
 from olm_components.model.v0.observed import NamespaceState
 from olm_components.model.v0.phases import ConditionType, InstallPlanPhase, SubscriptionState
 from olm_components.model.v0.work import Goal, Target
+from olm_components.model.wording import listed
 from olm_components.planner.health import rolled_out
 from olm_components.planner.v0.checks.immutable import SELECTOR_CHANGED
 from olm_components.planner.v0.children import child_csvs, children_in
+from olm_components.planner.v0.csv_drift import was_edited
+from olm_components.planner.v0.deployed_config import has_images, has_variables, missing_config
 from olm_components.planner.v0.diagnosis import (
     FINAL_REASONS,
     csv_trouble,
@@ -22,6 +26,9 @@ from olm_components.planner.v0.diagnosis import (
     outdated_selectors,
     subscription_trouble,
 )
+
+# The seconds that OLM gets to bring a changed config or CSV to the Deployments.
+_TO_PASS_ON = 60
 
 
 @dataclass(frozen=True)
@@ -131,7 +138,7 @@ def decide(goal: Goal, live: NamespaceState, deployments: Deployments) -> Move:
         if move := _settle(goal, target, live, deployments, last=done == len(goal.steps)):
             return move
     if done == len(goal.steps):
-        return Done()
+        return _unchanged_deployment(goal, live, deployments) or Done()
     return unsettled_child(goal, live) or advance(goal, goal.steps[done], live)
 
 
@@ -219,24 +226,36 @@ def _settle(
     # Until OLM has answered an adoption with a state, it may yet overwrite it with an older status.
     if status.installed_csv != name or (status.current_csv and not status.state):
         return Wait(f"OLM has not recorded {name} on the Subscription yet")
-    if last and (stale := _unconfigured(subscription, name, deployments)):
-        return Wait(f"Deployment {stale} has not rolled out with its config yet")
+    for deployment in _deployments_of(name, deployments) if last else ():
+        if not has_variables(deployment, subscription.spec) or not rolled_out(deployment):
+            stale = deployment["metadata"]["name"]
+            return Wait(f"Deployment {stale} has not rolled out with its config yet")
     return None
 
 
-def _unconfigured(subscription: Subscription, csv: str, deployments: Deployments) -> str:
-    """Name a Deployment that lacks the config: its CSV says Succeeded for a moment longer."""
-    config = subscription.spec.config
-    wanted = {each.name: each.value for each in config.env if each.value} if config else {}
-    for deployment in deployments:
-        metadata = deployment["metadata"]
-        if metadata.get("labels", {}).get("olm.owner") != csv:
+def _deployments_of(csv: str, deployments: Deployments) -> Deployments:
+    return [each for each in deployments if at(each, "metadata", "labels", "olm.owner") == csv]
+
+
+def _unchanged_deployment(
+    goal: Goal, live: NamespaceState, deployments: Deployments
+) -> Wait | None:
+    """Give OLM time to pass on the rest of a config, or the images of a CSV that was repaired.
+
+    They may never come: an old OLM ignores some fields, and an admission policy may rewrite any.
+    """
+    for target in goal.targets:
+        subscription, csv = live.subscription(target.package), live.csv(_path(goal, target)[-1])
+        if not (subscription and csv):
             continue
-        containers = deployment["spec"]["template"]["spec"]["containers"]
-        given = ({each["name"]: each.get("value") for each in c.get("env", ())} for c in containers)
-        if not all(wanted.items() <= env.items() for env in given) or not rolled_out(deployment):
-            return str(metadata["name"])
-    return ""
+        for deployment in _deployments_of(csv.name, deployments):
+            lacks = [f"config.{key}" for key in missing_config(deployment, subscription.spec)]
+            if was_edited(csv) and not has_images(deployment, live.manifests[csv.name]):
+                lacks.append("its CSV's images")
+            if lacks:
+                why = f"Deployment {deployment['metadata']['name']} does not have {listed(lacks)}"
+                return Wait(f"{why} yet", Done(f"{why}, though OLM has had time."), _TO_PASS_ON)
+    return None
 
 
 def advance(goal: Goal, step: tuple[Member, ...], live: NamespaceState) -> Move:

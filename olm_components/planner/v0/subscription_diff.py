@@ -72,10 +72,10 @@ def subscribe_inputs(
 
 def meaning(spec: SubscriptionSpec) -> dict[str, Any]:
     """OLM rewrites a Subscription with empty defaults and canonical quantities."""
-    return dict(_normal(plain(replace(spec, starting_csv="")), ()))
+    return dict(normal(plain(replace(spec, starting_csv=""))))
 
 
-def _config_meaning(spec: SubscriptionSpec) -> dict[str, Any]:
+def config_meaning(spec: SubscriptionSpec) -> dict[str, Any]:
     return meaning(spec).get("config", {}) if spec.config else {}
 
 
@@ -127,12 +127,13 @@ def _quantity(value: object) -> str | None:
     return str((Decimal(match[1]) * _UNITS[match[2] or " "]).normalize()) if match else None
 
 
-def _normal(value: Any, path: tuple[str, ...]) -> Any:
+def normal(value: Any, path: tuple[str, ...] = ()) -> Any:
+    """Return a config, or a pod's spec, without empty defaults and with one spelling of amounts."""
     if isinstance(value, dict):
-        pairs = ((key, _normal(each, (*path, key))) for key, each in value.items())
+        pairs = ((key, normal(each, (*path, key))) for key, each in value.items())
         return {key: each for key, each in pairs if not _means_nothing((*path, key), each)}
     if isinstance(value, list):
-        return [_normal(each, path) for each in value]
+        return [normal(each, path) for each in value]
     return (any(key in _AMOUNTS for key in path) and _quantity(value)) or value
 
 
@@ -195,7 +196,7 @@ def _spec_differences(
         message = f"Approval {was.install_plan_approval} becomes {now.install_plan_approval}."
         yield ("installPlanApproval",), finding("config-changed", message)
 
-    old, new = _config_meaning(was), _config_meaning(now)
+    old, new = config_meaning(was), config_meaning(now)
     secrets, known = _declared_secrets(now, wanted.secret_revisions), secret_records(live)
     unknown = []
     for variable in old.get("env", ()):

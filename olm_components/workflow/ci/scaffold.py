@@ -12,8 +12,8 @@ from urllib.request import url2pathname
 
 from olm_components.files.cache import write_together
 from olm_components.model.errors import InputError, OlmError
-from olm_components.stack.json_schema import stack_schema
 from olm_components.report.stacks import error_lines
+from olm_components.stack.json_schema import stack_schema
 from olm_components.stack.lock import write_lock
 from olm_components.workflow.ci.github_workflows import ACTION
 from olm_components.workflow.ci.settings import FILE, CiSettings

@@ -139,3 +139,71 @@ def test_an_approved_plan_that_does_not_finish_is_named_and_prompted_if_it_was_r
 def test_a_plan_that_a_later_one_overtook_is_not_waited_for():
     plans = [plan("op.v2", phase="Installing"), plan("op.v3", generation=3, phase="Complete")]
     assert decide(plans, installed="op.v3", current="op.v3") == rollout.Done()
+
+
+def at_the_pin(config, pod=(), container=(), edited_to=None):
+    """Decides for an operator that rests on its pin, and whose Deployment has rolled out."""
+    status = {"installedCSV": "op.v3", "currentCSV": "op.v3", "state": "AtLatestKnown"}
+    spec = {"name": "op", "source": "catalog", "sourceNamespace": "olm", "config": config}
+    running = csv("op.v3")
+    if edited_to:
+        template = {"spec": {"containers": [{"name": "c", "image": edited_to}]}}
+        running["metadata"]["generation"] = 3
+        deployments = [{"name": "op", "spec": {"template": template}}]
+        running["spec"]["install"] = {"spec": {"deployments": deployments}}
+    objects = {
+        kinds.SUBSCRIPTION: [{"metadata": {"name": "op"}, "spec": spec, "status": status}],
+        kinds.CSV: [running],
+        kinds.INSTALL_PLAN: [],
+        kinds.OPERATOR_GROUP: [{"metadata": {"name": "group"}}],
+    }
+    containers = [{"name": "c", "image": "op:3", **dict(container)}]
+    counts = dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), 1)
+    deployment = {
+        "metadata": {"name": "op", "generation": 1, "labels": {"olm.owner": "op.v3"}},
+        "spec": {"template": {"spec": {"containers": containers, **dict(pod)}}},
+        "status": counts | {"observedGeneration": 1},
+    }
+    return rollout.decide(GOAL, namespace_state(objects.__getitem__), [deployment])
+
+
+TAINT, FROM_SECRET = {"key": "infra"}, {"secretKeyRef": {"name": "s", "key": "k"}}
+
+
+@pytest.mark.parametrize(
+    ("key", "declared", "holder", "deployed"),
+    [
+        ("nodeSelector", {"infra": ""}, "pod", {"infra": ""}),
+        ("tolerations", [TAINT], "pod", [{"key": "the CSV's own"}, TAINT]),
+        (
+            "volumes",
+            [{"name": "v", "secret": {"secretName": "s"}}],
+            "pod",
+            [{"name": "v", "secret": {"secretName": "s", "defaultMode": 420}}],
+        ),
+        ("resources", {"limits": {"cpu": "0.5"}}, "container", {"limits": {"cpu": "500m"}}),
+        ("envFrom", [{"secretRef": {"name": "s"}}], "container", [{"secretRef": {"name": "s"}}]),
+        (
+            "env",
+            [{"name": "A", "valueFrom": FROM_SECRET}],
+            "container",
+            [{"name": "A", "valueFrom": FROM_SECRET}],
+        ),
+    ],
+)
+def test_a_rollout_ends_only_when_the_deployment_has_the_config(key, declared, holder, deployed):
+    waiting = at_the_pin({key: declared})
+    assert waiting.why == f"Deployment op does not have config.{key} yet"
+    assert f"does not have config.{key}" in waiting.then.warning
+    assert at_the_pin({key: declared}, **{holder: {key: deployed}}) == rollout.Done()
+
+
+def test_a_plain_variable_is_waited_for_until_the_timeout():
+    variables = {"env": [{"name": "A", "value": "1"}]}
+    assert at_the_pin(variables).then is None
+    assert at_the_pin(variables, container=variables) == rollout.Done()
+
+
+def test_a_rollout_ends_only_when_the_deployment_has_a_repaired_csvs_images():
+    assert "its CSV's images" in at_the_pin({}, edited_to="op:repaired").why
+    assert at_the_pin({}, edited_to="op:3") == rollout.Done()
