@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from olm_components.files.collector import collecting_rarely
-
 if TYPE_CHECKING:
     from olm_components.components.catalog_source import CatalogSource
     from olm_components.components.cluster import Cluster
@@ -44,5 +42,7 @@ def __getattr__(name: str) -> Any:
     # On first use, so that olmctl and the pytest plugin start without Pulumi.
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from olm_components.files.collector import collecting_rarely
+
     with collecting_rarely():
         return getattr(importlib.import_module(f"{__name__}.components.{_MODULES[name]}"), name)

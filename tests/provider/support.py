@@ -9,7 +9,7 @@ from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime import proto
 from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc
 
-from olm_components.provider import protocol
+from olm_components.provider import servicer
 from tests.api_server import CONTEXT
 
 
@@ -23,8 +23,8 @@ class Provider(engine_pb2_grpc.EngineServicer):
         self._server = grpc.server(ThreadPoolExecutor(8))
         self.address = address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
         engine_pb2_grpc.add_EngineServicer_to_server(self, self._server)
-        servicer = protocol._Provider(address)
-        provider_pb2_grpc.add_ResourceProviderServicer_to_server(servicer, self._server)
+        provider = servicer._Provider(address)
+        provider_pb2_grpc.add_ResourceProviderServicer_to_server(provider, self._server)
         self._server.start()
         self.stub = provider_pb2_grpc.ResourceProviderStub(grpc.insecure_channel(address))
         settings = _struct({"kubeconfig": self._kubeconfig, "context": CONTEXT})

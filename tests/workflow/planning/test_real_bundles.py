@@ -30,13 +30,12 @@ def to_the_head(name, channel, version, targets=()):
     [
         (("cert-manager", "stable", "1.13.3"), []),
         (("keycloak-operator", "fast", "26.3.5", ("own",)), []),
-        (("strimzi-kafka-operator", "stable", "0.45.0"), ["crd-removed", "crd-rules-added"]),
+        # Its new rules say of `metricsConfig` what the old `enum` and `required` said.
+        (("strimzi-kafka-operator", "stable", "0.45.0"), ["crd-removed"]),
         (("grafana-operator", "v5", "5.17.0"), ["crd-rules-added", "crd-schema-tightened"]),
-        (
-            ("argocd-operator", "alpha", "0.13.0"),
-            ["crd-fields-removed", "crd-rules-added"],
-        ),
-        (("prometheus", "beta", "0.65.1"), ["crd-fields-removed"]),
+        # These two lose only fields of a claim's template that Kubernetes ignores.
+        (("argocd-operator", "alpha", "0.13.0"), ["crd-rules-added"]),
+        (("prometheus", "beta", "0.65.1"), []),
     ],
     ids=lambda value: value[0] if isinstance(value, tuple) else "",
 )
